@@ -1,0 +1,63 @@
+// Package host describes a machine and the commands that run on it.
+// It holds plain data: nothing here reaches a machine.
+package host
+
+import (
+	"fmt"
+	"math"
+)
+
+// Facts are a node's hardware and versions. An empty string means unknown.
+type Facts struct {
+	Hostname string `json:"hostname"`
+	Platform string `json:"platform"` // linux/amd64
+	CPUs     int    `json:"cpus"`
+
+	GPUs      []GPU  `json:"gpus"`                 // those that the server may use
+	GPUSource string `json:"gpu_source,omitempty"` // nvml or nvidia-smi
+	GPUError  string `json:"gpu_error,omitempty"`  // why the GPUs are unknown
+	Driver    string `json:"driver,omitempty"`
+
+	EngineVersion string `json:"engine_version,omitempty"`
+	NCCLVersion   string `json:"nccl_version,omitempty"`
+}
+
+// Hardware names the GPUs in a few words.
+func (f Facts) Hardware() string {
+	if len(f.GPUs) == 0 {
+		return "no GPU"
+	}
+	return fmt.Sprintf("%d x %s", len(f.GPUs), f.GPUs[0].Name)
+}
+
+// Variables gives the facts of a group of nodes by the names that expressions use.
+// Unknown facts are left out.
+func Variables(nodes []Facts) map[string]any {
+	vars := map[string]any{}
+	if len(nodes) == 0 {
+		return vars
+	}
+	set := func(name string, value any, known bool) {
+		if known {
+			vars[name] = value
+		}
+	}
+	head := nodes[0]
+	set("nodes", len(nodes), true)
+	set("engine.version", head.EngineVersion, head.EngineVersion != "")
+	set("nccl.version", head.NCCLVersion, head.NCCLVersion != "")
+	set("driver.version", head.Driver, head.Driver != "")
+	if len(head.GPUs) == 0 {
+		return vars
+	}
+	count := 0
+	for _, n := range nodes {
+		count += len(n.GPUs)
+	}
+	gpu := head.GPUs[0]
+	set("gpu.count", count, true)
+	set("gpu.name", gpu.Name, gpu.Name != "")
+	set("gpu.sm", gpu.SM, gpu.SM > 0)
+	set("gpu.memory_gib", math.Round(float64(gpu.MemoryMiB)/1024*10)/10, gpu.MemoryMiB > 0)
+	return vars
+}
