@@ -1,0 +1,83 @@
+// Package gpu reads the NVIDIA GPUs of this machine, through NVML or nvidia-smi.
+// It only reads. A figure that the driver withholds is absent, never zero, and
+// a driver that is old or hung neither kills nor blocks the caller.
+package gpu
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+// ProgramEnv names a program to run as nvidia-smi. When it is set, nothing else is tried.
+const ProgramEnv = "RINGTUNE_NVIDIA_SMI"
+
+// Source is an open way to the GPUs.
+type Source interface {
+	// Name is "nvml" or "nvidia-smi".
+	Name() string
+	// Driver is the driver's version, or empty when unknown.
+	Driver() string
+	// GPUs lists every device, whatever CUDA_VISIBLE_DEVICES says.
+	GPUs() []host.GPU
+	// Read samples every device now. It is safe for concurrent use.
+	Read(ctx context.Context) ([]host.GPUSample, error)
+	Close() error
+}
+
+// Open finds the GPUs through NVML, or else through nvidia-smi.
+// The error says why neither works.
+func Open(ctx context.Context) (Source, error) {
+	if program := os.Getenv(ProgramEnv); program != "" {
+		src, err := openSMI(ctx, program)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", ProgramEnv, err)
+		}
+		return src, nil
+	}
+	src, nvmlErr := openNVML(ctx)
+	if nvmlErr == nil {
+		return src, nil
+	}
+	src, smiErr := openSMI(ctx, "nvidia-smi")
+	if smiErr == nil {
+		return src, nil
+	}
+	return nil, fmt.Errorf("NVML: %w; nvidia-smi: %w", nvmlErr, smiErr)
+}
+
+// throttleBits are the driver's reasons for holding clocks down. Idling (0x1) is left out.
+var throttleBits = []struct {
+	bit  uint64
+	name string
+}{
+	{0x2, "application_clocks"},
+	{0x4, "power_cap"},
+	{0x8, "hardware_slowdown"},
+	{0x10, "sync_boost"},
+	{0x20, "software_thermal"},
+	{0x40, "hardware_thermal"},
+	{0x80, "power_brake"},
+	{0x100, "display_clocks"},
+	{0x200, "board_limit"},
+	{0x400, "reliability"},
+}
+
+func throttleReasons(mask uint64) []string {
+	var names []string
+	for _, t := range throttleBits {
+		if mask&t.bit != 0 {
+			names = append(names, t.name)
+		}
+	}
+	return names
+}
+
+func valueOrZero(v *float64) float64 {
+	if v == nil {
+		return 0
+	}
+	return *v
+}

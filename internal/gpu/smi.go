@@ -1,0 +1,168 @@
+package gpu
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+const smiName = "nvidia-smi"
+
+// An older nvidia-smi rejects a whole query for one field that it does not know,
+// so each list runs from the richest query to the plainest.
+// The name comes last because it alone might hold a comma.
+var (
+	inventoryQueries = []string{
+		"index,uuid,driver_version,memory.total,power.limit,enforced.power.limit,compute_cap,name",
+		"index,uuid,driver_version,memory.total,power.limit,enforced.power.limit,name",
+		"index,uuid,driver_version,memory.total,power.limit,compute_cap,name",
+		"index,uuid,driver_version,memory.total,power.limit,name",
+	}
+	sampleQueries = []string{
+		"index,power.draw,utilization.gpu,memory.used,clocks.sm,temperature.gpu,clocks_event_reasons.active",
+		"index,power.draw,utilization.gpu,memory.used,clocks.sm,temperature.gpu,clocks_throttle_reasons.active",
+		"index,power.draw,utilization.gpu,memory.used,clocks.sm,temperature.gpu",
+	}
+)
+
+type smiSource struct {
+	program     string
+	gate        gate
+	driver      string
+	gpus        []host.GPU
+	sampleQuery string
+}
+
+func openSMI(ctx context.Context, program string) (Source, error) {
+	s := &smiSource{program: program, gate: newGate()}
+	_, rows, err := s.firstAccepted(ctx, inventoryQueries)
+	if err != nil {
+		return nil, err
+	}
+	s.driver = rows[0]["driver_version"]
+	for _, r := range rows {
+		s.gpus = append(s.gpus, r.gpu())
+	}
+	if s.sampleQuery, _, err = s.firstAccepted(ctx, sampleQueries); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *smiSource) Name() string     { return smiName }
+func (s *smiSource) Driver() string   { return s.driver }
+func (s *smiSource) GPUs() []host.GPU { return slices.Clone(s.gpus) }
+func (s *smiSource) Close() error     { return nil }
+
+func (s *smiSource) Read(ctx context.Context) ([]host.GPUSample, error) {
+	rows, err := s.query(ctx, s.sampleQuery)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	samples := make([]host.GPUSample, len(rows))
+	for i, r := range rows {
+		samples[i] = r.sample(now)
+	}
+	return samples, nil
+}
+
+func (s *smiSource) firstAccepted(ctx context.Context, queries []string) (query string, rows []row, err error) {
+	for _, query = range queries {
+		rows, err = s.query(ctx, query)
+		if err == nil || errors.Is(err, errNoAnswer) || ctx.Err() != nil {
+			break
+		}
+	}
+	return query, rows, err
+}
+
+// query gives at least one row, or an error.
+func (s *smiSource) query(ctx context.Context, fields string) ([]row, error) {
+	return through(ctx, s.gate, func(ctx context.Context) ([]row, error) {
+		var stdout, stderr bytes.Buffer
+		cmd := exec.CommandContext(ctx, s.program, "--query-gpu="+fields, "--format=csv,noheader,nounits")
+		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+		err := cmd.Run()
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		// One lost GPU fails the command, which still lists the others.
+		if rows := parseRows(stdout.String(), strings.Split(fields, ",")); len(rows) > 0 {
+			return rows, nil
+		}
+		err = cmp.Or(err, errors.New("no GPU listed"))
+		if said, _, _ := strings.Cut(strings.TrimSpace(stdout.String()+stderr.String()), "\n"); said != "" {
+			err = fmt.Errorf("%w: %s", err, said)
+		}
+		return nil, err
+	})
+}
+
+// A row holds one GPU's answers by field, without those that were withheld.
+type row map[string]string
+
+// parseRows skips the warnings that nvidia-smi mixes into its table.
+func parseRows(output string, fields []string) []row {
+	var rows []row
+	for line := range strings.Lines(output) {
+		cells := strings.SplitN(line, ",", len(fields))
+		r := row{}
+		for i, cell := range cells {
+			// As in [N/A], [Not Supported] and [Unknown Error].
+			if cell = strings.TrimSpace(cell); !strings.HasPrefix(cell, "[") && cell != "N/A" {
+				r[fields[i]] = cell
+			}
+		}
+		if len(cells) == len(fields) && r.number("index") != nil {
+			rows = append(rows, r)
+		}
+	}
+	return rows
+}
+
+func (r row) number(field string) *float64 {
+	v, err := strconv.ParseFloat(r[field], 64)
+	if err != nil || math.IsNaN(v) || math.IsInf(v, 0) {
+		return nil
+	}
+	return &v
+}
+
+func (r row) gpu() host.GPU {
+	return host.GPU{
+		Index:       int(*r.number("index")),
+		UUID:        r["uuid"],
+		Name:        r["name"],
+		MemoryMiB:   int(valueOrZero(r.number("memory.total"))),
+		SM:          int(math.Round(valueOrZero(r.number("compute_cap")) * 10)),
+		PowerLimitW: valueOrZero(cmp.Or(r.number("enforced.power.limit"), r.number("power.limit"))),
+	}
+}
+
+func (r row) sample(now time.Time) host.GPUSample {
+	sample := host.GPUSample{
+		Time:           now,
+		Index:          int(*r.number("index")),
+		PowerW:         r.number("power.draw"),
+		UtilizationPct: r.number("utilization.gpu"),
+		MemoryMiB:      r.number("memory.used"),
+		ClockMHz:       r.number("clocks.sm"),
+		TemperatureC:   r.number("temperature.gpu"),
+	}
+	reasons := cmp.Or(r["clocks_event_reasons.active"], r["clocks_throttle_reasons.active"])
+	if mask, err := strconv.ParseUint(reasons, 0, 64); err == nil {
+		sample.Throttle = throttleReasons(mask)
+	}
+	return sample
+}

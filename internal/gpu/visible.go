@@ -1,0 +1,43 @@
+package gpu
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+// Visible picks the GPUs that a value of CUDA_VISIBLE_DEVICES names, by index or
+// UUID prefix, in its order. As in CUDA, the list ends at the first entry that
+// names no single GPU, and naming one twice hides them all. So the empty value
+// gives none: do not call Visible for a variable that is unset.
+//
+// Indices are nvidia-smi's, which CUDA shares under CUDA_DEVICE_ORDER=PCI_BUS_ID.
+func Visible(gpus []host.GPU, cudaVisibleDevices string) []host.GPU {
+	var visible []host.GPU
+	for entry := range strings.SplitSeq(cudaVisibleDevices, ",") {
+		matches := named(gpus, strings.TrimSpace(entry))
+		if len(matches) != 1 {
+			break
+		}
+		if slices.Contains(visible, matches[0]) {
+			return nil
+		}
+		visible = append(visible, matches[0])
+	}
+	return visible
+}
+
+func named(gpus []host.GPU, entry string) []host.GPU {
+	index, err := strconv.Atoi(entry)
+	var matches []host.GPU
+	for _, g := range gpus {
+		byIndex := err == nil && g.Index == index
+		byUUID := strings.HasPrefix(entry, "GPU-") && strings.HasPrefix(g.UUID, entry)
+		if byIndex || byUUID {
+			matches = append(matches, g)
+		}
+	}
+	return matches
+}
