@@ -1,0 +1,36 @@
+// Package diagnose names the root cause in the log of a server that died or hung.
+// It reads the log as a stream, in bounded memory. It never decides that a server
+// has failed from a traceback alone, since healthy servers print them too.
+package diagnose
+
+// Class is a kind of failure, by the name that reports give it.
+type Class string
+
+// The classes. No log shows WrongOutput or RequestErrors: they come from a server's answers.
+const (
+	OOM           Class = "oom"            // the GPU ran out of memory
+	KVCache       Class = "kv_cache"       // too little memory was left for the KV cache
+	GPUBusy       Class = "gpu_busy"       // something else holds the GPU
+	BadArgs       Class = "bad_args"       // the engine rejected its settings
+	Unsupported   Class = "unsupported"    // a kernel or backend does not suit the GPU or model
+	NCCLUsage     Class = "nccl_usage"     // NCCL rejected its settings
+	NCCLSystem    Class = "nccl_system"    // a link or transport failed
+	Hang          Class = "hang"           // the server stopped making progress
+	CUDAError     Class = "cuda_error"     // a kernel faulted
+	Hardware      Class = "hardware"       // the GPU or its driver failed
+	PortInUse     Class = "port_in_use"    // an address was taken
+	ModelLoad     Class = "model_load"     // the model could not be found or read
+	HostOOM       Class = "host_oom"       // the host ran out of memory
+	Environment   Class = "environment"    // the installation or the host's limits are at fault
+	WrongOutput   Class = "wrong_output"   // the server answers with nonsense
+	RequestErrors Class = "request_errors" // too many requests failed
+	Unknown       Class = "unknown"
+)
+
+// Finding is a cause and the line that shows it.
+type Finding struct {
+	Class    Class  `json:"class"`
+	Evidence string `json:"evidence"` // the line, without its prefixes and colours
+	Line     int    `json:"line"`     // counted from 1, by newlines
+	Advice   string `json:"advice"`
+}

@@ -1,0 +1,152 @@
+package diagnose
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A fixture is a log under a header that gives the verdict, and a blank line.
+type fixture struct{ verdict, log string }
+
+func fixtures(t testing.TB) map[string]fixture {
+	paths, err := filepath.Glob("testdata/*.log")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no fixtures: %v", err)
+	}
+	all := map[string]fixture{}
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		verdict, log, _ := strings.Cut(string(data), "\n\n")
+		all[strings.TrimSuffix(filepath.Base(path), ".log")] = fixture{verdict, log}
+	}
+	return all
+}
+
+func write(s *Scanner, log string) { _, _ = s.Write([]byte(log)) }
+
+func scan(log string, chunk int) *Scanner {
+	var s Scanner
+	for piece := range slices.Chunk([]byte(log), chunk) {
+		write(&s, string(piece))
+	}
+	return &s
+}
+
+func verdict(s *Scanner) string {
+	f, ok := s.Cause()
+	if !ok {
+		return fmt.Sprintf("class: none\nfatal: %t", s.Fatal())
+	}
+	return fmt.Sprintf("class: %s\nfatal: %t\nline: %d\nevidence: %s", f.Class, s.Fatal(), f.Line, f.Evidence)
+}
+
+func TestFixtures(t *testing.T) {
+	for name, f := range fixtures(t) {
+		t.Run(name, func(t *testing.T) {
+			for form, s := range map[string]*Scanner{
+				"whole":        scan(f.log, len(f.log)),
+				"byte by byte": scan(f.log, 1),
+				"unfinished":   scan(strings.TrimSuffix(f.log, "\n"), 7),
+				"on a pty":     scan(strings.ReplaceAll(f.log, "\n", "\r\n"), 64),
+			} {
+				if got := verdict(s); got != f.verdict {
+					t.Fatalf("%s:\n%s\nwant:\n%s", form, got, f.verdict)
+				}
+			}
+		})
+	}
+}
+
+func TestEverySignatureDecidesItsFixture(t *testing.T) {
+	all := fixtures(t)
+	for _, sig := range signatures {
+		if f, _ := scan(all[sig.id].log, 512).Cause(); sig.advice == "" || f.Advice != sig.advice {
+			t.Errorf("testdata/%s.log gives %+v", sig.id, f)
+		}
+	}
+}
+
+func TestHealthyStartDoesNotChangeTheCause(t *testing.T) {
+	all := fixtures(t)
+	healthy := all["healthy-sglang"].log + all["healthy-vllm"].log
+	for name, f := range all {
+		want, _ := scan(f.log, 512).Cause()
+		if got, _ := scan(healthy+f.log, 512).Cause(); got.Evidence != want.Evidence {
+			t.Errorf("%s: got %q, want %q", name, got.Evidence, want.Evidence)
+		}
+	}
+}
+
+func TestServingForgetsWhatCameBefore(t *testing.T) {
+	s := scan("Scheduler hit an exception:\nRuntimeError: CUDA out of memory\n", 512)
+	s.Serving()
+	if got := verdict(s); got != "class: none\nfatal: false" {
+		t.Errorf("after Serving:\n%s", got)
+	}
+	write(s, "KeyError: 7\n")
+	if got := verdict(s); got != "class: unknown\nfatal: false\nline: 3\nevidence: KeyError: 7" {
+		t.Errorf("after a new exception:\n%s", got)
+	}
+}
+
+func TestAskingDoesNotCutTheLine(t *testing.T) {
+	s := scan("RuntimeError: CUDA out of", 512)
+	verdict(s)
+	write(s, " memory\n")
+	if f, _ := s.Cause(); f.Class != OOM || f.Evidence != "RuntimeError: CUDA out of memory" {
+		t.Errorf("got %+v", f)
+	}
+}
+
+func TestLastLine(t *testing.T) {
+	for log, want := range map[string]string{
+		"": "",
+		"one\n\x1b[1;36m(APIServer pid=4)\x1b[0m two \n\n": "two",
+		"one\nbad \xff\x07byte":                            "bad \uFFFDbyte",
+		" 5%|# | 1/20 [00:01]\r10%|##| 2/20 [00:02]\r":     "10%|##| 2/20 [00:02]",
+	} {
+		if got := scan(log, 3).LastLine(); got != want {
+			t.Errorf("%q: got %q, want %q", log, got, want)
+		}
+	}
+}
+
+func TestMemoryIsBounded(t *testing.T) {
+	s := scan("EngineCore failed to start.\n", 512)
+	for i := range 300 {
+		write(s, fmt.Sprintf("KeyError: %d\n", i))
+	}
+	write(s, "RuntimeError: CUDA out of memory "+strings.Repeat("é", 1<<20))
+	f, _ := s.Cause()
+	if len(s.partial) > maxLine || len(s.story.clues) > 2 || f.Class != OOM || len(f.Evidence) > maxEvidence+len("…") {
+		t.Errorf("holds %d bytes and %d clues, and gives %s in %d bytes", len(s.partial), len(s.story.clues), f.Class, len(f.Evidence))
+	}
+}
+
+func FuzzScanner(f *testing.F) {
+	for _, fx := range fixtures(f) {
+		f.Add(fx.log, uint8(5))
+	}
+	f.Fuzz(func(t *testing.T, log string, chunk uint8) {
+		whole, pieces := scan(log, len(log)+1), scan(log, int(chunk)+1)
+		if verdict(whole) != verdict(pieces) || whole.LastLine() != pieces.LastLine() {
+			t.Errorf("chunking changed the verdict:\n%s\n%s", verdict(whole), verdict(pieces))
+		}
+		found, ok := whole.Cause()
+		if ok && (found.Evidence == "" || found.Line < 1 || found.Line > strings.Count(log, "\n")+1) {
+			t.Errorf("found %+v", found)
+		}
+		if text := found.Evidence + whole.LastLine(); !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+			t.Errorf("%q is not fit to print", text)
+		}
+	})
+}
