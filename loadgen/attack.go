@@ -1,0 +1,140 @@
+package loadgen
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+
+	vegeta "github.com/tsenart/vegeta/v12/lib"
+)
+
+// failurePause keeps a stream that is refused at once from spinning.
+const failurePause = 20 * time.Millisecond
+
+// arrivals is a Poisson process. Two made from one source give the same times.
+type arrivals struct {
+	rng     *rand.Rand
+	rate    float64
+	seconds float64
+}
+
+// newArrivals schedules conversations, so that their turns together come at the rate.
+func newArrivals(s *source, rate float64) *arrivals {
+	if d := s.workload.Dataset; d != nil {
+		rate *= float64(len(d.Samples)) / float64(d.turns())
+	}
+	return &arrivals{rng: s.rand(seqArrivals), rate: rate}
+}
+
+func (a *arrivals) next() time.Duration {
+	const never = 1e9 // seconds, and within a Duration's range
+	at := time.Duration(min(a.seconds, never) * float64(time.Second))
+	a.seconds += a.rng.ExpFloat64() / a.rate
+	return at
+}
+
+// An attack is vegeta's pacer and its transport. Vegeta decides when a conversation starts and on
+// which worker; the attack sends it, because vegeta can neither time tokens nor cancel a stream.
+type attack struct {
+	*run
+	ctx   context.Context
+	began time.Time
+	paced *arrivals // nil in a closed loop
+
+	mu    sync.Mutex
+	taken int
+	due   *arrivals // the same times as paced, read by the workers
+}
+
+// startLoad sends requests until stop is called, which returns once all have been cancelled.
+func (r *run) startLoad(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	a := &attack{run: r, ctx: ctx, began: time.Now()}
+	workers := r.level.Concurrency
+	if r.level.Rate > 0 {
+		a.paced, a.due = newArrivals(r.source, r.level.Rate), newArrivals(r.source, r.level.Rate)
+		workers = 1
+	}
+	attacker := vegeta.NewAttacker(vegeta.Client(&http.Client{Transport: a}), vegeta.MaxBody(0),
+		vegeta.Workers(uint64(workers)), vegeta.MaxWorkers(uint64(r.level.maxOpen())))
+	target := vegeta.NewStaticTargeter(vegeta.Target{Method: http.MethodPost, URL: r.client.base})
+
+	var draining sync.WaitGroup
+	draining.Go(func() {
+		for range attacker.Attack(target, a, 0, "") { //nolint:revive // the meter has the results; workers block unless these are read
+		}
+	})
+	return func() {
+		cancel()
+		attacker.Stop()
+		draining.Wait()
+	}
+}
+
+func (l Level) maxOpen() int { return cmp.Or(l.Concurrency, defaultOpen) }
+
+// Pace does its own waiting, since vegeta's cannot be interrupted.
+func (a *attack) Pace(time.Duration, uint64) (wait time.Duration, stop bool) {
+	if a.paced != nil {
+		sleep(a.ctx, time.Until(a.began.Add(a.paced.next())))
+	}
+	return 0, a.ctx.Err() != nil
+}
+
+func (a *attack) Rate(time.Duration) float64 { return a.level.Rate }
+
+// RoundTrip plays the next conversation, and gives it up at the first failure.
+func (a *attack) RoundTrip(*http.Request) (*http.Response, error) {
+	n, due := a.take()
+	for _, req := range a.source.conversation(n) {
+		if !sleep(a.ctx, req.delay) || !a.send(req, due) {
+			break
+		}
+		due = time.Time{}
+	}
+	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+}
+
+// take gives the next conversation's number and, at a rate, the time when it was due.
+func (a *attack) take() (n int, due time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.due != nil {
+		due = a.began.Add(a.due.next())
+	}
+	a.taken++
+	return a.taken - 1, due
+}
+
+func (a *attack) send(req request, due time.Time) (ok bool) {
+	s := a.meter.begin(req, due)
+	rep, err := a.client.stream(a.ctx, &a.format, req, func(ev event) { a.meter.observe(s, ev) })
+	if a.ctx.Err() != nil {
+		return false // cancelled by us, which is no failure
+	}
+	if err == nil {
+		err = judge(rep, req.output, s.chunks > 0)
+	}
+	if err == nil {
+		a.meter.finish(s, rep)
+		return true
+	}
+	if again := a.meter.fail(s, err); again && a.paced == nil {
+		sleep(a.ctx, failurePause)
+	}
+	return false
+}
+
+// sleep reports whether ctx is still live afterwards.
+func sleep(ctx context.Context, d time.Duration) bool {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,52 @@
+package loadgen
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// Complete streams one greedy completion of at most maxTokens tokens and gives its text.
+// It uses the chat endpoint if the server has no other, and does not require usage reports.
+func Complete(ctx context.Context, t Target, prompt string, maxTokens int) (string, error) {
+	c, err := newClient(t)
+	if err != nil {
+		return "", err
+	}
+	defer c.close()
+	model, err := c.model(ctx, t.Model)
+	if err != nil {
+		return "", err
+	}
+	r := request{messages: userSays(prompt), output: maxTokens}
+	text, err := c.complete(ctx, &format{model: model, endpoint: completions}, r)
+	if hasStatus(err, noSuchRoute...) {
+		if text, err := c.complete(ctx, &format{model: model, endpoint: chat}, r); !hasStatus(err, noSuchRoute...) {
+			return text, err
+		}
+	}
+	return text, err
+}
+
+func (c *client) complete(ctx context.Context, f *format, r request) (string, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var text strings.Builder
+	_, err := c.stream(ctx, f, r, func(ev event) {
+		var piece string
+		if json.Unmarshal(ev.text, &piece) == nil {
+			text.WriteString(piece)
+		}
+		if text.Len() > maxEventBytes {
+			cancel(fmt.Errorf("the reply is longer than the limit of %d MiB", maxEventBytes>>20))
+		}
+	})
+	switch {
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case err != nil:
+		return "", err
+	}
+	return text.String(), nil
+}

@@ -1,0 +1,67 @@
+package loadgen
+
+import "slices"
+
+const (
+	defaultReplyTokens = 256
+	bytesPerToken      = 4 // roughly; it only turns a recorded reply into a length to ask for
+)
+
+// A Dataset holds prompts or conversations. Get one from ReadDataset; it survives a trip through JSON.
+type Dataset struct {
+	Name    string   `json:"name"` // of the file, without its directory
+	Samples []sample `json:"samples"`
+}
+
+// A sample is a conversation, or a bare prompt held as one message.
+type sample struct {
+	Messages     []message `json:"messages"`
+	Chat         bool      `json:"chat,omitempty"`
+	OutputTokens int       `json:"output_tokens,omitempty"`
+}
+
+// asks reports whether a request ends with message i: the assistant speaks next, or nobody does.
+func (s sample) asks(i int) bool {
+	if role := s.Messages[i].Role; role == "assistant" || role == "system" {
+		return false
+	}
+	return i+1 == len(s.Messages) || s.Messages[i+1].Role == "assistant"
+}
+
+// replyTokens is the length of the reply to message i.
+func (s sample) replyTokens(i int) int {
+	switch {
+	case s.OutputTokens > 0:
+		return s.OutputTokens
+	case i+1 < len(s.Messages):
+		return max(1, len(s.Messages[i+1].Content)/bytesPerToken)
+	}
+	return defaultReplyTokens
+}
+
+func (s sample) turns() int {
+	n := 0
+	for i := range s.Messages {
+		if s.asks(i) {
+			n++
+		}
+	}
+	return n
+}
+
+// turns is the number of requests in one pass, or 0 if any sample has none.
+func (d *Dataset) turns() int {
+	total := 0
+	for _, s := range d.Samples {
+		n := s.turns()
+		if n == 0 {
+			return 0
+		}
+		total += n
+	}
+	return total
+}
+
+func (d *Dataset) hasChat() bool {
+	return slices.ContainsFunc(d.Samples, func(s sample) bool { return s.Chat })
+}

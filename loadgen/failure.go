@@ -1,0 +1,108 @@
+package loadgen
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"unicode"
+)
+
+// The keys of Result.Errors, beside "http 503" and the like.
+const (
+	kindConnection = "connection"
+	kindInStream   = "error in stream"
+	kindCut        = "cut stream"
+	kindBadEvent   = "bad event"
+	kindShort      = "short reply"
+	kindNoUsage    = "no usage"
+)
+
+// A failure is why one request did not count.
+type failure struct {
+	kind   string
+	status int // of HTTP, if that is the kind
+	err    error
+}
+
+func failf(kind, format string, args ...any) *failure {
+	return &failure{kind: kind, err: fmt.Errorf(format, args...)}
+}
+
+func (f *failure) Unwrap() error { return f.err }
+
+func (f *failure) Error() string {
+	text := f.kind + ": " + f.err.Error()
+	if advice := f.advice(); advice != "" {
+		return strings.TrimRight(text, ".") + "; " + advice
+	}
+	return text
+}
+
+var tooLong = regexp.MustCompile(`(?i)context (length|size|window)|max(imum)?[ _]model[ _]len|(prompt|input).{0,40}too (long|large)`)
+
+func (f *failure) advice() string {
+	switch {
+	case tooLong.MatchString(f.err.Error()):
+		return "the prompt and its reply are too long for the model: lower input_tokens or output_tokens, or raise the server's context length"
+	case f.status == 401 || f.status == 403:
+		return "check the API key"
+	case errors.Is(f.err, syscall.EMFILE):
+		return "raise the limit on open files (ulimit -n) or lower the load"
+	}
+	return ""
+}
+
+func kindOf(err error) string {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f.kind
+	}
+	return kindConnection
+}
+
+func hasStatus(err error, statuses ...int) bool {
+	f, ok := errors.AsType[*failure](err)
+	return ok && slices.Contains(statuses, f.status)
+}
+
+// judge says whether a complete stream gave the tokens that were asked for.
+// A model that stops by itself has not failed, though the result warns of it.
+func judge(r reply, asked int, sawContent bool) error {
+	switch {
+	case r.completion == 0 && (sawContent || r.prompt == 0):
+		return failf(kindNoUsage, "the reply did not say how many tokens it held, and chunks are not tokens; "+
+			"the server must report usage.completion_tokens when asked with stream_options.include_usage")
+	case r.completion == 0, r.completion < asked && (r.finish == "" || r.finish == "length"):
+		return failf(kindShort, "%d of %d tokens, with finish_reason %q; check the server's limits on context and output", r.completion, asked, r.finish)
+	}
+	return nil
+}
+
+// serverMessage finds the message in an error body, wherever this kind of server puts it.
+func serverMessage(body []byte) string {
+	var fields struct {
+		Error           any
+		Message, Detail string
+	}
+	_ = json.Unmarshal(body, &fields) // what does not fit stays empty, and the body itself serves
+	nested := fields.Error
+	if object, ok := nested.(map[string]any); ok {
+		nested = object["message"]
+	}
+	message, _ := nested.(string)
+	return excerpt(cmp.Or(message, fields.Message, fields.Detail, string(body), "no message"))
+}
+
+// excerpt makes a server's text one short line that is safe to print.
+func excerpt(text string) string {
+	const limit = 400
+	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+	if len(text) > limit {
+		text = text[:limit] + "..."
+	}
+	return strings.ToValidUTF8(text, "")
+}

@@ -1,0 +1,106 @@
+// Package loadgen sends a workload to an OpenAI-compatible server and measures a steady window.
+// Token counts come from the server's usage reports. Failed requests are counted, never retried.
+// It knows nothing of GPUs or trials.
+package loadgen
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+)
+
+// Run wraps these errors when the server, rather than the input, ends a measurement.
+var (
+	// ErrStalled means that no token arrived for Options.StallTimeout while requests were open.
+	ErrStalled = errors.New("the server stalled")
+	// ErrFailing means that the server gave nothing but failures.
+	ErrFailing = errors.New("requests keep failing")
+)
+
+// A Target is a running server.
+type Target struct {
+	URL    string `json:"url"`             // such as http://127.0.0.1:8000, with or without /v1
+	Model  string `json:"model,omitempty"` // "" is the first that /v1/models lists
+	APIKey string `json:"api_key,omitempty"`
+}
+
+// A Length is a number of tokens, drawn evenly from Min to Max inclusive.
+type Length struct {
+	Min int `json:"min"`
+	Max int `json:"max"`
+}
+
+// A Workload says what the requests are.
+type Workload struct {
+	Name string `json:"name"`
+
+	// InputTokens is the length of a synthetic prompt as the server counts it, chat template included.
+	InputTokens Length `json:"input_tokens,omitzero"`
+	// OutputTokens may be zero with a Dataset, which then gives the lengths: 256 where it has none.
+	OutputTokens Length `json:"output_tokens,omitzero"`
+	// SharedPrefix is the share of each synthetic prompt, from 0 to 1, that all have in common.
+	SharedPrefix float64 `json:"shared_prefix,omitempty"`
+	// Dataset replaces the synthetic prompts.
+	Dataset *Dataset `json:"dataset,omitempty"`
+
+	Endpoint    string                     `json:"endpoint,omitempty"` // "completions", "chat", or "" for whichever suits
+	Temperature float64                    `json:"temperature,omitempty"`
+	Extra       map[string]json.RawMessage `json:"extra,omitempty"` // further fields of each request
+	Goodput     RequestLimits              `json:"goodput,omitzero"`
+}
+
+// RequestLimits are what a request must meet to count in goodput_tok_s. Zero is no limit.
+type RequestLimits struct {
+	TTFT time.Duration `json:"ttft_ns,omitempty"`
+	TPOT time.Duration `json:"tpot_ns,omitempty"`
+	E2E  time.Duration `json:"e2e_ns,omitempty"`
+}
+
+// A Level says how hard to load the server.
+type Level struct {
+	// Concurrency is the number of requests kept open, or with a Rate an optional cap on it.
+	Concurrency int `json:"concurrency,omitempty"`
+	// Rate, if positive, is the mean number of requests a second, with Poisson arrivals.
+	Rate float64 `json:"rate,omitempty"`
+}
+
+// AutoWarmup as Options.Warmup waits until throughput is stable, for at most two windows.
+const AutoWarmup time.Duration = -1
+
+// Options say how to measure.
+type Options struct {
+	Warmup       time.Duration `json:"warmup_ns"` // 0 is none
+	Window       time.Duration `json:"window_ns"`
+	StallTimeout time.Duration `json:"stall_timeout_ns,omitempty"` // 0 is two minutes
+
+	// Seed, the workload and the level fix the requests. To repeat a measurement on a server that
+	// has kept running, change the seed, or the server will find the prompts in its cache.
+	Seed uint64 `json:"seed"`
+	// Need names metrics, such as "ttft.p95". The window grows to at most five times its length
+	// until they have enough samples. Names that this package does not measure are ignored.
+	Need []string `json:"need,omitempty"`
+	// OnWindow, if set, is called as the window opens and closes. It must not block.
+	OnWindow func(open bool) `json:"-"`
+}
+
+// A Result describes one window.
+type Result struct {
+	// Start and End bound the window, and keep their monotonic clock readings.
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+
+	// Metrics holds output_tok_s, total_tok_s, requests_s, goodput_tok_s, error_rate (0 to 1), and
+	// in seconds ttft, tpot, itl and e2e, each with .mean, .p50, .p90, .p95 and .p99.
+	// What could not be measured is absent.
+	Metrics map[string]float64 `json:"metrics"`
+
+	Requests     int            `json:"requests"`         // that succeeded in the window
+	OutputTokens float64        `json:"output_tokens"`    // that arrived in the window
+	Errors       map[string]int `json:"errors,omitempty"` // requests that failed in the window, by kind
+	FirstError   string         `json:"first_error,omitempty"`
+	Warnings     []string       `json:"warnings,omitempty"`
+
+	OpenRequests float64 `json:"open_requests"`        // the achieved concurrency, as a mean over the window
+	ClientCPU    float64 `json:"client_cpu,omitempty"` // cores that this process used
+	ClientLag    float64 `json:"client_lag_s"`         // seconds by which timers and sends ran late, at the 95th percentile
+}

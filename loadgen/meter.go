@@ -1,0 +1,214 @@
+package loadgen
+
+import (
+	"sync"
+	"time"
+)
+
+type phase int
+
+const (
+	warming phase = iota
+	measuring
+	closed
+)
+
+// A meter aggregates events as they arrive, in memory that depends only on the open requests.
+// It reads the clock under its lock, so every event falls cleanly on one side of a window's edge.
+type meter struct {
+	mu     sync.Mutex
+	limits RequestLimits
+
+	phase      phase
+	edgeDue    bool // the next token starts the next phase
+	start, end time.Time
+
+	open      map[*stream]struct{}
+	streaming int // open requests that have had a token
+	progress  progress
+	health    health
+
+	tally
+}
+
+// progress is a running measure of output, for comparing one span of time with another.
+// It takes a chunk for one token where usage does not say.
+type progress struct {
+	tokens int
+	at     time.Time // of the last
+}
+
+func (p progress) rateSince(earlier progress) float64 {
+	if !p.at.After(earlier.at) {
+		return 0
+	}
+	return float64(p.tokens-earlier.tokens) / p.at.Sub(earlier.at).Seconds()
+}
+
+func newMeter(limits RequestLimits) *meter {
+	return &meter{limits: limits, open: map[*stream]struct{}{}, progress: progress{at: time.Now()}}
+}
+
+// begin registers a request. One that had no schedule is due now.
+func (m *meter) begin(r request, due time.Time) *stream {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.Now()
+	r.messages = nil
+	s := &stream{request: r, due: due}
+	if due.IsZero() {
+		s.due = now
+	} else if m.phase == measuring {
+		m.sendLag.add(now.Sub(due).Seconds(), 1)
+	}
+	if m.phase == closed {
+		return s
+	}
+	if m.phase == measuring {
+		m.sent++
+	}
+	if len(m.open) == 0 {
+		m.health.quietSince = now
+	}
+	m.open[s] = struct{}{}
+	return s
+}
+
+func (m *meter) observe(s *stream, ev event) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s.prompt = max(s.prompt, ev.prompt)
+	fresh := ev.completion - s.tokens
+	// A real token can have no text, and then only its usage shows it.
+	if ev.content || fresh > 0 && s.pending == 0 {
+		if s.pending > 0 {
+			m.chunk(s, 0)
+		} else {
+			m.chunk(s, max(fresh, 0))
+		}
+	}
+	if fresh > 0 && m.phase != closed {
+		s.confirm(fresh)
+	}
+}
+
+// chunk records the arrival of some tokens, or with 0 of an unknown number.
+func (m *meter) chunk(s *stream, tokens int) {
+	now := time.Now()
+	if m.edgeDue {
+		m.advance(now)
+	}
+	if m.phase == closed {
+		return
+	}
+	if m.phase == measuring {
+		s.pendingInWindow++
+		m.timeChunk(s, now, float64(tokens))
+	}
+	if s.chunks == 0 {
+		s.first = now
+		m.streaming++
+	}
+	s.chunks++
+	s.pending++
+	s.last = now
+	m.progress = progress{m.progress.tokens + max(tokens, 1), now}
+	m.health = health{quietSince: now}
+}
+
+func (m *meter) timeChunk(s *stream, now time.Time, tokens float64) {
+	switch {
+	case s.chunks == 0:
+		// An opening request queues behind all the others, unless the window is meant to show that.
+		if !s.opening || !s.due.Before(m.start) {
+			m.ttft.add(now.Sub(s.due).Seconds(), 1)
+		}
+	case tokens > 0:
+		m.itl.add(now.Sub(s.last).Seconds()/tokens, tokens)
+	default:
+		m.chunkGaps.add(now.Sub(s.last).Seconds(), 1)
+	}
+}
+
+func (m *meter) finish(s *stream, r reply) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.remove(s) {
+		return
+	}
+	if s.pending > 0 {
+		s.spread(0) // the final usage has counted every token
+	}
+	m.learn(s, r)
+	if m.phase == measuring {
+		m.countFinished(s, m.limits)
+	}
+}
+
+// fail drops a request with its tokens, and reports whether another failed just before it.
+func (m *meter) fail(s *stream, err error) (again bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.remove(s) {
+		return false
+	}
+	if m.phase == measuring {
+		m.countFailed(err)
+	}
+	m.health.fail(err)
+	return m.health.failures > 1
+}
+
+// remove does nothing once the window has closed, which leaves the open requests as they then were.
+func (m *meter) remove(s *stream) bool {
+	if m.phase == closed {
+		return false
+	}
+	delete(m.open, s)
+	if s.chunks > 0 {
+		m.streaming--
+	}
+	return true
+}
+
+// requestEdge opens or closes the window just before the next token. A server sends a whole batch
+// in a burst, and an edge at an arbitrary time would gain or lose up to one burst. It also means
+// that a server which hangs late in the window ends as a stall, not as a slow result.
+func (m *meter) requestEdge() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.edgeDue = true
+}
+
+func (m *meter) advance(now time.Time) {
+	m.edgeDue = false
+	if m.phase++; m.phase == measuring {
+		m.start = now
+	} else {
+		m.end = now
+	}
+}
+
+// A reading is the meter's state at one tick of the supervising loop.
+type reading struct {
+	phase    phase
+	start    time.Time
+	progress progress
+}
+
+// tick samples the load, given how late the tick came. With idleEdge, an edge need not wait for a
+// token while no request is open.
+func (m *meter) tick(late time.Duration, idleEdge bool) reading {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.edgeDue && idleEdge && len(m.open) == 0 {
+		m.advance(time.Now())
+	}
+	if m.phase == measuring {
+		m.timerLag.add(late.Seconds(), 1)
+		m.meanOpen.add(float64(len(m.open)), 1)
+		m.peakOpen = max(m.peakOpen, len(m.open))
+		m.peakStreaming = max(m.peakStreaming, m.streaming)
+	}
+	return reading{m.phase, m.start, m.progress}
+}

@@ -1,0 +1,93 @@
+package loadgen
+
+import "strings"
+
+// statistics are given for each latency. A percentile needs two samples beyond it.
+var statistics = []struct {
+	name     string
+	quantile float64 // 0 is the mean
+	samples  int
+}{
+	{"mean", 0, 5},
+	{"p50", 0.50, 5},
+	{"p90", 0.90, 20},
+	{"p95", 0.95, 40},
+	{"p99", 0.99, 200},
+}
+
+func (t *tally) latencies() map[string]*histogram {
+	return map[string]*histogram{"ttft": &t.ttft, "tpot": &t.tpot, "itl": &t.itl, "e2e": &t.e2e}
+}
+
+func (t *tally) failed() int {
+	n := 0
+	for _, count := range t.errors {
+		n += count
+	}
+	return n
+}
+
+func (t *tally) metrics(seconds float64, limits RequestLimits) map[string]float64 {
+	m := map[string]float64{}
+	if t.output > 0 {
+		m["output_tok_s"] = t.output / seconds
+		if t.input > 0 {
+			m["total_tok_s"] = (t.output + t.input) / seconds
+		}
+		if limits != (RequestLimits{}) {
+			// Opening requests queued behind one another, so they are judged only for want of others.
+			m["goodput_tok_s"] = t.output / seconds * t.good.or(t.goodOpening.or(0))
+		}
+	}
+	if t.finished > 0 {
+		m["requests_s"] = float64(t.finished) / seconds
+	}
+	if ended := t.finished + t.failed(); ended > 0 {
+		m["error_rate"] = float64(t.failed()) / float64(ended)
+	}
+	for name, h := range t.latencies() {
+		if h.n == 0 {
+			continue
+		}
+		for _, s := range statistics {
+			value := h.sum / h.n
+			if s.quantile > 0 {
+				value = h.quantile(s.quantile)
+			}
+			m[name+"."+s.name] = value
+		}
+	}
+	return m
+}
+
+// samples says how many a metric has and how many it needs. Token rates need none.
+func (t *tally) samples(metric string) (have, want int) {
+	switch metric {
+	case "requests_s", "error_rate":
+		return t.finished + t.failed(), 20
+	case "goodput_tok_s":
+		return int(t.ttft.n), 20
+	}
+	name, statistic, _ := strings.Cut(metric, ".")
+	h := t.latencies()[name]
+	for _, s := range statistics {
+		if h != nil && s.name == statistic {
+			have, want = int(h.n), s.samples
+		}
+	}
+	if h == &t.itl {
+		have += int(t.chunkGaps.n)
+	}
+	return have, want
+}
+
+func (m *meter) hasEnough(metrics []string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, metric := range metrics {
+		if have, want := m.samples(metric); have < want {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,129 @@
+package loadgen
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const defaultStallTimeout = 2 * time.Minute
+
+// Run loads the server, warms it up and measures one window. Requests still open at the end are
+// cancelled. Failed requests show in the result, for the caller to judge; an error means that
+// there is no result, and wraps ErrStalled, ErrFailing or the context's error unless the input was bad.
+func Run(ctx context.Context, t Target, w Workload, l Level, o Options) (Result, error) {
+	c, err := newClient(t)
+	if err := errors.Join(err, w.check(), l.check(fileLimit()), o.check()); err != nil {
+		return Result{}, err
+	}
+	defer c.close()
+	return newRun(c, w, l, o).do(ctx, t.Model)
+}
+
+// A run is one call of Run.
+type run struct {
+	workload Workload
+	level    Level
+	options  Options
+
+	client *client
+	format format
+	source *source
+	meter  *meter
+
+	// What the supervising loop saw.
+	reading   reading
+	unsettled bool       // the automatic warm-up reached its cap
+	halves    [2]float64 // the rate of progress in each half of the window
+	cpu       time.Duration
+}
+
+func newRun(c *client, w Workload, l Level, o Options) *run {
+	o.StallTimeout = cmp.Or(o.StallTimeout, defaultStallTimeout)
+	f := format{endpoint: cmp.Or(w.Endpoint, completions), temperature: w.Temperature, extra: w.Extra}
+	if w.Dataset != nil && w.Dataset.hasChat() {
+		f.endpoint = chat
+	}
+	return &run{workload: w, level: l, options: o, client: c, format: f, source: newSource(w, l, o.Seed)}
+}
+
+func (r *run) do(ctx context.Context, model string) (Result, error) {
+	if err := r.prepare(ctx, model); err != nil {
+		return Result{}, err
+	}
+	if err := r.load(ctx); err != nil {
+		return Result{}, err
+	}
+	if m := r.meter; m.finished == 0 && m.health.failures > 0 && m.streaming == 0 {
+		return Result{}, fmt.Errorf("%w: none succeeded in the window: %w", ErrFailing, m.health.first)
+	}
+	perChunk, err := r.tokensPerChunk(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	return r.result(perChunk), nil
+}
+
+// load leaves the meter closed and with no other user.
+func (r *run) load(ctx context.Context) error {
+	r.meter = newMeter(r.workload.Goodput)
+	if r.options.Warmup == 0 {
+		r.meter.advance(time.Now())
+	}
+	stop := r.startLoad(ctx)
+	defer stop()
+	if err := r.warmUp(ctx); err != nil {
+		return err
+	}
+	if r.options.OnWindow != nil {
+		r.options.OnWindow(true)
+		defer r.options.OnWindow(false)
+	}
+	return r.measure(ctx)
+}
+
+// tokensPerChunk is the weight of a chunk that usage has not covered, as in a request that was
+// still open on a server with final usage only. It comes from the usage of other requests.
+func (r *run) tokensPerChunk(ctx context.Context) (float64, error) {
+	m := r.meter
+	pending := m.chunkGaps.n > 0
+	for s := range m.open {
+		pending = pending || s.pendingInWindow > 0
+	}
+	short := m.perChunkShort
+	if m.perChunk.den > 0 || !pending || short.den >= longReply/10 && short.num == short.den {
+		return m.perChunk.or(1), nil
+	}
+	return r.sampleChunks(ctx)
+}
+
+func (r *run) result(perChunk float64) Result {
+	m := r.meter
+	if m.perSize.den == 0 && r.source.scale.measured {
+		m.perSize.add(1, 1) // nothing has finished, but calibration has vouched for the sizes
+	}
+	for s := range m.open {
+		m.countOpen(s, m.limits, m.end, perChunk)
+	}
+	m.itl.addSplit(&m.chunkGaps, perChunk)
+	m.chunkGaps = histogram{}
+
+	seconds := m.end.Sub(m.start).Seconds()
+	res := Result{
+		Start:        m.start,
+		End:          m.end,
+		Requests:     m.finished,
+		OutputTokens: m.output,
+		Errors:       m.errors,
+		FirstError:   m.firstError,
+		OpenRequests: m.meanOpen.or(0),
+		ClientCPU:    r.cpu.Seconds() / seconds,
+		ClientLag:    max(m.timerLag.quantile(0.95), m.sendLag.quantile(0.95)),
+	}
+	m.countOverdue(m.open, m.end)
+	res.Metrics = m.metrics(seconds, m.limits)
+	res.Warnings = r.warnings(res, perChunk)
+	return res
+}
