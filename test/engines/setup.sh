@@ -63,6 +63,8 @@ install_llama() {
 		{ cat "$tmp/convert.log" >&2 && return 1; }
 }
 
+# PyPI has no CPU kernels for SGLang. It serves without them given
+# --device cpu --attention-backend torch_native --model-impl transformers.
 install_sglang() {
 	venv "$dir/sglang" --prerelease allow sglang==0.5.23
 }
