@@ -1,0 +1,111 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+)
+
+type object = map[string]any
+
+// api is the server's OpenAI-compatible face. A token is a word.
+type api struct {
+	model     string
+	maxLength int
+	arrivals  chan<- *request
+	ids       atomic.Int64
+}
+
+func newAPI(s *settings, arrivals chan<- *request) http.Handler {
+	a := &api{model: cmp.Or(s.servedName, s.model), maxLength: min(s.contextLength, s.kvTokens()), arrivals: arrivals}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
+		model := object{"id": a.model, "object": "model", "owned_by": "sglang", "max_model_len": a.maxLength}
+		writeJSON(w, http.StatusOK, object{"object": "list", "data": []object{model}})
+	})
+	mux.HandleFunc("POST /v1/completions", func(w http.ResponseWriter, r *http.Request) { a.complete(w, r, false) })
+	mux.HandleFunc("POST /v1/chat/completions", func(w http.ResponseWriter, r *http.Request) { a.complete(w, r, true) })
+	return mux
+}
+
+// An order is the body of a request. Every reply runs to its full length, as with ignore_eos.
+type order struct {
+	Prompt   any `json:"prompt"` // text or token ids
+	Messages []struct {
+		Content string `json:"content"`
+	} `json:"messages"`
+	MaxTokens           *int `json:"max_tokens"`
+	MaxCompletionTokens *int `json:"max_completion_tokens"`
+	Stream              bool `json:"stream"`
+	StreamOptions       struct {
+		FinalUsage   bool `json:"include_usage"`
+		RunningUsage bool `json:"continuous_usage_stats"`
+	} `json:"stream_options"`
+}
+
+func (o *order) tokens() []string {
+	var tokens []string
+	switch prompt := o.Prompt.(type) {
+	case string:
+		tokens = strings.Fields(prompt)
+	case []any:
+		for _, id := range prompt {
+			tokens = append(tokens, fmt.Sprint(id))
+		}
+	}
+	for _, m := range o.Messages {
+		tokens = append(tokens, strings.Fields(m.Content)...)
+	}
+	return tokens
+}
+
+func (a *api) check(prompt, output int) error {
+	switch {
+	case prompt == 0:
+		return errors.New("the prompt cannot be empty")
+	case output < 1:
+		return errors.New("max_tokens must be positive")
+	case output > a.maxLength-prompt:
+		return fmt.Errorf("the input (%d tokens) and the output (%d tokens) exceed the model's maximum context length of %d tokens", prompt, output, a.maxLength)
+	}
+	return nil
+}
+
+func (a *api) complete(w http.ResponseWriter, r *http.Request, chat bool) {
+	var o order
+	err := json.NewDecoder(r.Body).Decode(&o)
+	prompt, output := o.tokens(), *cmp.Or(o.MaxCompletionTokens, o.MaxTokens, new(16))
+	if err := cmp.Or(err, a.check(len(prompt), output)); err != nil {
+		writeJSON(w, http.StatusBadRequest, object{"object": "error", "message": err.Error(), "type": "BadRequestError", "code": 400})
+		return
+	}
+	req := newRequest(len(prompt), output)
+	defer req.gone.Store(true)
+	select {
+	case a.arrivals <- req:
+	case <-r.Context().Done():
+		return
+	}
+	reply := newReply(w, &o, prompt, chat)
+	reply.id, reply.model = fmt.Sprintf("sim-%d", a.ids.Add(1)), a.model
+	for reply.sent < output {
+		select {
+		case <-req.wake:
+			reply.advance(int(req.delivered.Load()), output)
+		case <-r.Context().Done():
+			return
+		}
+	}
+}
+
+// writeJSON ignores a client that has left, as there is nobody to tell.
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body)
+}

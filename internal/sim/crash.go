@@ -1,0 +1,160 @@
+package sim
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A crash is a way for the server to die.
+type crash struct {
+	stage       stage
+	stack       []frame
+	exception   string
+	wrapped     bool   // graph capture caught it, and raised another
+	ncclWarning string // shown only where NCCL_DEBUG asks for it
+}
+
+type frame struct {
+	file           string
+	line           int
+	function, code string
+}
+
+var (
+	startFrame   = frame{"managers/scheduler.py", 3127, "run_scheduler_process", "scheduler = Scheduler("}
+	loopFrame    = frame{"managers/scheduler.py", 1184, "event_loop_overlap", "batch_result = self.run_batch(batch)"}
+	initFrame    = frame{"model_executor/model_runner.py", 412, "__init__", "min_per_gpu_memory = self.init_torch_distributed()"}
+	weightsFrame = frame{"model_loader/loader.py", 603, "load_model", "model = _initialize_model(model_config, self.load_config)"}
+	poolFrame    = frame{"model_executor/model_runner.py", 1688, "init_memory_pool", "raise RuntimeError("}
+	captureFrame = frame{"model_executor/cuda_graph_runner.py", 371, "__init__", "self.capture()"}
+	forwardFrame = frame{"model_executor/model_runner.py", 2290, "forward", "output = self._forward_raw(forward_batch)"}
+	expertsFrame = frame{"layers/moe/fused_moe_triton/layer.py", 958, "forward", "combine_input = self.run_moe_core(dispatch_output)"}
+	logitsFrame  = frame{"layers/logits_processor.py", 871, "_get_logits", "logits = tensor_model_parallel_all_gather(logits)"}
+	ncclFrame    = frame{"distributed/device_communicators/pynccl_wrapper.py", 404, "NCCL_CHECK", `raise RuntimeError(f"NCCL error: {error_str}")`}
+	barrierFrame = frame{"utils/common.py", 1290, "broadcast_pyobj", "dist.broadcast(tensor_size, src=src, group=dist_group)"}
+)
+
+// startCrash is what ends a server with these settings before it serves, or nil.
+func (s *settings) startCrash() *crash {
+	early := func(at stage, f frame, exception string) *crash {
+		return &crash{stage: at, stack: []frame{startFrame, f}, exception: exception}
+	}
+	// The first forward pass is the graph capture, or without graphs a warm-up.
+	firstPass := func(exception string, frames ...frame) *crash {
+		outer := []frame{startFrame, captureFrame, forwardFrame}
+		if s.noGraphs {
+			outer = []frame{loopFrame, forwardFrame}
+		}
+		return &crash{stage: capturing, stack: slices.Concat(outer, frames), exception: exception, wrapped: !s.noGraphs}
+	}
+	switch {
+	case s.maxRunning < 1:
+		return early(connecting, initFrame, "AssertionError: max_running_requests must be positive")
+	case s.tpSize > gpuCount:
+		return early(connecting, initFrame, "torch.AcceleratorError: CUDA error: invalid device ordinal")
+	case s.tpSize < 1 || gpuCount%s.tpSize != 0:
+		return early(loading, weightsFrame, fmt.Sprintf("AssertionError: 64 is not divisible by %d", s.tpSize))
+	case s.tpSize < gpuCount:
+		return early(loading, weightsFrame, outOfMemory(1536))
+	case s.kvTokens() <= 0:
+		return early(allocating, poolFrame, "RuntimeError: Not enough memory. Please try to increase --mem-fraction-static.")
+	case moeEfficiency[s.moeBackend] == 0:
+		return firstPass("RuntimeError: No supported CUDA architectures found for major versions [10].", expertsFrame)
+	case s.nccl.refusal() != "":
+		c := firstPass("RuntimeError: NCCL error: invalid usage (run with NCCL_DEBUG=WARN for details)", logitsFrame, ncclFrame)
+		c.ncclWarning = s.nccl.refusal()
+		return c
+	case s.restingMiB() > gpuMiB:
+		return firstPass(outOfMemory(768), expertsFrame)
+	}
+	return nil
+}
+
+// stepCrash is what ends the server if it runs b, or nil.
+func (s *settings) stepCrash(b batch) *crash {
+	if s.stepMiB(b) <= gpuMiB {
+		return nil
+	}
+	return &crash{stack: []frame{loopFrame, forwardFrame, logitsFrame}, exception: outOfMemory(0.6 * float64(b.requests))}
+}
+
+func gpusBusy() *crash {
+	return &crash{
+		stack:     []frame{startFrame, initFrame},
+		exception: "RuntimeError: The memory capacity is unbalanced. Some GPUs may be occupied by other processes.",
+	}
+}
+
+func outOfMemory(wantedMiB float64) string {
+	return fmt.Sprintf("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate %.2f MiB. "+
+		"GPU 3 has a total capacity of %.2f GiB of which %.2f MiB is free.", wantedMiB, gpuMiB/1024.0, wantedMiB/3)
+}
+
+// print writes the tracebacks of the ranks that failed and of those that lost them, cut into one another.
+func (c *crash) print() {
+	if c.ncclWarning != "" {
+		warnAsNCCL(c.ncclWarning)
+	}
+	var tracebacks [][]string
+	for i, rank := range rankOrder {
+		lines := traceback([]frame{c.stack[0], barrierFrame},
+			"RuntimeError: [gloo/transport/tcp/pair.cc:544] Connection closed by peer [127.0.0.1]:41873")
+		if i < 3 {
+			lines = c.traceback(rank)
+		}
+		lines[0] = logPrefix(rank) + "Scheduler hit an exception: " + lines[0]
+		tracebacks = append(tracebacks, lines)
+	}
+	fmt.Fprintln(os.Stderr, strings.Join(interleave(tracebacks, 5), "\n"))
+	logf(noRank, "Received sigquit from a child process. It usually means the child failed.")
+	fmt.Fprintln(os.Stderr, "[rank4]:[W ProcessGroupNCCL.cpp:1538] Warning: destroy_process_group() was not called before program exit")
+}
+
+func (c *crash) traceback(rank int) []string {
+	exception := strings.Replace(c.exception, "GPU 3", "GPU "+strconv.Itoa(rank), 1)
+	if !c.wrapped {
+		return traceback(c.stack, exception)
+	}
+	_, message, _ := strings.Cut(exception, ": ")
+	return slices.Concat(
+		traceback(c.stack[1:], exception),
+		[]string{"During handling of the above exception, another exception occurred:", ""},
+		traceback(c.stack[:2], "Exception: Capture cuda graph failed: "+message),
+	)
+}
+
+func traceback(stack []frame, exception string) []string {
+	lines := []string{"Traceback (most recent call last):"}
+	for _, f := range stack {
+		lines = append(lines, fmt.Sprintf("  File \"/simulated/sglang/srt/%s\", line %d, in %s\n    %s", f.file, f.line, f.function, f.code))
+	}
+	return append(lines, exception, "")
+}
+
+// interleave takes n lines from each text in turn.
+func interleave(texts [][]string, n int) []string {
+	var lines []string
+	for from, more := 0, true; more; from += n {
+		more = false
+		for _, text := range texts {
+			if from < len(text) {
+				lines, more = append(lines, text[from:min(from+n, len(text))]...), true
+			}
+		}
+	}
+	return lines
+}
+
+func warnAsNCCL(warning string) {
+	if !slices.Contains([]string{"WARN", "INFO", "TRACE"}, strings.ToUpper(os.Getenv("NCCL_DEBUG"))) {
+		return
+	}
+	text := fmt.Sprintf("\n%ssimulated:%d:%[2]d [0] enqueue.cc:1790 NCCL WARN %s\n", logPrefix(noRank), os.Getpid(), warning)
+	path := strings.NewReplacer("%h", "simulated", "%p", strconv.Itoa(os.Getpid())).Replace(os.Getenv("NCCL_DEBUG_FILE"))
+	if path == "" || os.WriteFile(path, []byte(text), 0o644) != nil {
+		fmt.Print(text)
+	}
+}

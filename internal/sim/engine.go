@@ -1,0 +1,86 @@
+package sim
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	deliveryInterval = 10 * time.Millisecond
+	// maxLag is how much lost time the engine makes up, when the machine has kept it waiting.
+	maxLag = 500 * time.Millisecond
+	// logInterval is in steps.
+	logInterval = 40
+)
+
+// An engine runs the scheduler's steps in real time.
+type engine struct {
+	scheduler
+	arrivals chan *request
+	gpus     *gpuHold
+
+	clock   time.Time  // when the next step starts; it never drifts with the timers
+	earners []*request // of the last step, whose tokens are not yet delivered
+	last    time.Duration
+}
+
+// run serves until ctx ends or a step crashes.
+func (e *engine) run(ctx context.Context) *crash {
+	for steps := 0; ctx.Err() == nil; steps++ {
+		for range len(e.arrivals) {
+			e.waiting = append(e.waiting, <-e.arrivals)
+		}
+		b, earners, ok := e.step()
+		if !ok {
+			e.rest(ctx)
+			continue
+		}
+		if c := e.stepCrash(b); c != nil {
+			return c
+		}
+		cost := e.cost(b)
+		e.gpus.show(gpuState{Watts: cost.watts, Utilization: cost.utilization, MemoryMiB: e.stepMiB(b)})
+		if time.Since(e.clock) > maxLag {
+			e.clock = time.Now().Add(-maxLag)
+		}
+		e.deliver(ctx, min(e.last, cost.time))
+		e.clock, e.earners, e.last = e.clock.Add(cost.time), earners, cost.time
+		sleepUntil(ctx, e.clock)
+		if steps%logInterval == 0 {
+			logf(0, "Decode batch, #running-req: %d, token usage: %.2f, gen throughput (token/s): %.2f, #queue-req: %d",
+				b.requests, float64(e.reserved)/float64(e.kvTokens()), float64(len(earners))/cost.time.Seconds(), len(e.waiting))
+		}
+	}
+	return nil
+}
+
+// rest waits for a request.
+func (e *engine) rest(ctx context.Context) {
+	e.deliver(ctx, 0)
+	e.gpus.show(gpuState{Watts: idleW, MemoryMiB: e.restingMiB()})
+	select {
+	case r := <-e.arrivals:
+		e.waiting, e.clock = append(e.waiting, r), time.Now()
+	case <-ctx.Done():
+	}
+}
+
+// deliver hands out the last step's tokens while the next one runs, as a detokenizer does.
+// Spreading them also lets a window of a few steps measure a steady rate.
+func (e *engine) deliver(ctx context.Context, over time.Duration) {
+	for i, r := range e.earners {
+		offset := over * time.Duration(i) / time.Duration(len(e.earners))
+		sleepUntil(ctx, e.clock.Add(offset.Truncate(deliveryInterval)))
+		r.deliver()
+	}
+	e.earners = nil
+}
+
+func sleepUntil(ctx context.Context, t time.Time) {
+	if wait := time.Until(t); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
+}

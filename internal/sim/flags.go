@@ -1,0 +1,166 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// settings are what a server was started with.
+type settings struct {
+	model, servedName, host     string
+	port, tpSize, contextLength int
+	maxRunning, chunk, graphMax int
+	memFraction                 float64
+	moeBackend                  string
+	noGraphs, noRadixCache      bool
+	mixedChunk, fusion, help    bool
+	nccl                        ncclSettings
+}
+
+// A choice is a flag with a fixed set of values.
+type choice struct {
+	value   *string
+	allowed []string
+}
+
+// flags maps each flag to where its value goes. Those that go to new(T) have no effect here.
+func (s *settings) flags() map[string]any {
+	return map[string]any{
+		"help":                               &s.help,
+		"model-path":                         &s.model,
+		"model":                              &s.model,
+		"served-model-name":                  &s.servedName,
+		"host":                               &s.host,
+		"port":                               &s.port,
+		"tp-size":                            &s.tpSize,
+		"tensor-parallel-size":               &s.tpSize,
+		"context-length":                     &s.contextLength,
+		"max-running-requests":               &s.maxRunning,
+		"chunked-prefill-size":               &s.chunk,
+		"cuda-graph-max-bs-decode":           &s.graphMax,
+		"cuda-graph-max-bs":                  &s.graphMax,
+		"mem-fraction-static":                &s.memFraction,
+		"moe-runner-backend":                 choice{&s.moeBackend, slices.Sorted(maps.Keys(moeEfficiency))},
+		"disable-cuda-graph":                 &s.noGraphs,
+		"disable-radix-cache":                &s.noRadixCache,
+		"enable-mixed-chunk":                 &s.mixedChunk,
+		"enable-flashinfer-allreduce-fusion": &s.fusion,
+		"attention-backend":                  new(string),
+		"disable-custom-all-reduce":          new(bool), // never used on more than two PCIe GPUs
+		"enable-metrics":                     new(bool),
+		"kv-cache-dtype":                     new(string),
+		"log-level":                          new(string),
+		"num-continuous-decode-steps":        new(int), // SGLang ignores it too
+		"quantization":                       new(string),
+		"random-seed":                        new(int),
+		"trust-remote-code":                  new(bool),
+	}
+}
+
+// parseSettings reads a command line as argparse does, down to its messages.
+func parseSettings(args []string, getenv func(string) string) (settings, error) {
+	s := settings{
+		host: "127.0.0.1", port: 30000, tpSize: 1, contextLength: 32768,
+		maxRunning: 2048, chunk: 8192, graphMax: 512, memFraction: 0.85, moeBackend: "auto",
+		nccl: readNCCL(getenv),
+	}
+	flags := s.flags()
+	var unknown []string
+	for i := 0; i < len(args); i++ {
+		option, value, joined := strings.Cut(args[i], "=")
+		name, err := resolve(option, flags)
+		if err != nil {
+			return s, err
+		}
+		if name == "" {
+			unknown = append(unknown, args[i])
+			continue
+		}
+		if on, ok := flags[name].(*bool); ok && !joined {
+			*on = true
+			continue
+		}
+		if !joined {
+			if i++; i == len(args) || strings.HasPrefix(args[i], "--") {
+				return s, fmt.Errorf("argument --%s: expected one argument", name)
+			}
+			value = args[i]
+		}
+		if err := assign(flags[name], value); err != nil {
+			return s, fmt.Errorf("argument --%s: %w", name, err)
+		}
+	}
+	switch {
+	case s.help:
+	case s.model == "":
+		return s, errors.New("the following arguments are required: --model-path/--model")
+	case len(unknown) > 0:
+		return s, fmt.Errorf("unrecognized arguments: %s", strings.Join(unknown, " "))
+	}
+	return s, nil
+}
+
+// resolve finds the flag that option names or abbreviates, or gives "".
+func resolve(option string, flags map[string]any) (string, error) {
+	if option == "-h" {
+		return "help", nil
+	}
+	prefix, ok := strings.CutPrefix(option, "--")
+	if !ok {
+		return "", nil
+	}
+	if _, ok := flags[prefix]; ok {
+		return prefix, nil
+	}
+	matches := slices.DeleteFunc(slices.Sorted(maps.Keys(flags)), func(name string) bool { return !strings.HasPrefix(name, prefix) })
+	if len(matches) > 1 {
+		return "", fmt.Errorf("ambiguous option: %s could match --%s", option, strings.Join(matches, ", --"))
+	}
+	return strings.Join(matches, ""), nil
+}
+
+func assign(target any, value string) (err error) {
+	switch target := target.(type) {
+	case *bool:
+		return fmt.Errorf("ignored explicit argument '%s'", value)
+	case *string:
+		*target = value
+	case *int:
+		if *target, err = strconv.Atoi(value); err != nil {
+			return fmt.Errorf("invalid int value: '%s'", value)
+		}
+	case *float64:
+		if *target, err = strconv.ParseFloat(value, 64); err != nil {
+			return fmt.Errorf("invalid float value: '%s'", value)
+		}
+	case choice:
+		if !slices.Contains(target.allowed, value) {
+			return fmt.Errorf("invalid choice: '%s' (choose from %s)", value, strings.Join(target.allowed, ", "))
+		}
+		*target.value = value
+	}
+	return nil
+}
+
+const usage = "usage: sglang serve [-h] --model-path MODEL_PATH [options]\n"
+
+func help() string {
+	var b strings.Builder
+	b.WriteString(usage + "\noptions:\n")
+	flags := new(settings).flags()
+	for _, name := range slices.Sorted(maps.Keys(flags)) {
+		value := " " + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		switch target := flags[name].(type) {
+		case *bool:
+			value = ""
+		case choice:
+			value = " {" + strings.Join(target.allowed, ",") + "}"
+		}
+		fmt.Fprintf(&b, "  --%s%s\n", name, value)
+	}
+	return b.String()
+}

@@ -1,0 +1,112 @@
+package sim
+
+import "time"
+
+// The host.
+const (
+	gpuCount    = 8
+	gpuMiB      = 97887
+	memoryMiBs  = 1.7e6  // read from GPU memory in a second
+	gpuFLOPs    = 400e12 // sustained
+	ringTraffic = 2.0 * (gpuCount - 1) / gpuCount
+	fusionGBs   = 0.9 // the fused all-reduce polls its peers' memory, which crawls over PCIe
+
+	limitW   = 600
+	idleW    = 30
+	waitingW = 115 // spinning in a collective, or waiting for a launch
+	workingW = 550
+)
+
+// The model: a large mixture of experts in 4 bits. Sizes are for one GPU.
+const (
+	layers        = 78
+	hiddenBytes   = 6144 * 2
+	denseMiB      = 3000
+	expertsMiB    = 52000
+	flopsPerToken = 10e9
+	kvMiBPerToken = 0.05
+)
+
+// moeEfficiency is the share of the GPU's speed that each backend's expert kernels
+// reach. Zero means that it has no kernel for SM120.
+var moeEfficiency = map[string]float64{
+	"auto":               0.42, // settles for triton
+	"triton":             0.42,
+	"triton_kernel":      0.6,
+	"marlin":             0.72,
+	"cutlass":            0.84,
+	"flashinfer_cutlass": 0.95,
+	"flashinfer_trtllm":  0,
+	"deep_gemm":          0,
+}
+
+// A batch is the work of one step.
+type batch struct {
+	decode   int // requests that get their next token
+	prefill  int // tokens of prompts
+	requests int // running, in this step or not
+	context  int // tokens that decoding attends to
+}
+
+// A cost is what one step takes.
+type cost struct {
+	time        time.Duration
+	watts       float64 // for each GPU
+	utilization float64 // percent; as on a real GPU, waiting in a collective counts
+}
+
+func (s *settings) cost(b batch) cost {
+	tokens := float64(b.decode + b.prefill)
+	// Routing favours some experts, so small batches read only a part of the weights.
+	experts := expertsMiB*tokens/(tokens+96)/memoryMiBs + tokens*flopsPerToken/gpuFLOPs
+	rest := (denseMiB + float64(b.context)*kvMiBPerToken/gpuCount) / memoryMiBs
+	gpu := rest + experts/moeEfficiency[s.moeBackend] + s.communicationSeconds(tokens)
+	total := gpu + s.hostSeconds(b)
+	return cost{
+		time:        time.Duration(total * float64(time.Second)),
+		watts:       waitingW + (workingW-waitingW)*(rest+experts)/total,
+		utilization: 100 * gpu / total,
+	}
+}
+
+// communicationSeconds covers the two all-reduces of each layer.
+func (s *settings) communicationSeconds(tokens float64) float64 {
+	if s.fusion {
+		return 2 * layers * tokens * hiddenBytes * ringTraffic / (fusionGBs * 1e9)
+	}
+	return 2 * layers * s.nccl.allReduceSeconds(tokens*hiddenBytes)
+}
+
+// hostSeconds is how long the GPUs wait for the CPU.
+func (s *settings) hostSeconds(b batch) float64 {
+	seconds := 0.5e-3
+	if s.noGraphs || b.decode == 0 || b.decode > s.graphMax {
+		seconds += layers * 0.1e-3 // each kernel is launched by hand
+	}
+	if !s.noRadixCache {
+		seconds += float64(b.requests) * 8e-6 // its upkeep; no prompt is ever found in it
+	}
+	return seconds
+}
+
+// staticMiB holds the weights and the KV cache.
+func (s *settings) staticMiB() float64 { return s.memFraction * gpuMiB }
+
+func (s *settings) kvTokens() int {
+	return int((s.staticMiB() - denseMiB - expertsMiB) / kvMiBPerToken)
+}
+
+// restingMiB is the memory in use between steps.
+func (s *settings) restingMiB() float64 {
+	const runtimeMiB = 2400
+	used := s.staticMiB() + runtimeMiB + 2*s.nccl.channels*s.nccl.bufferMiB
+	if !s.noGraphs {
+		used += 500 + 8*float64(min(s.graphMax, s.maxRunning))
+	}
+	return used
+}
+
+// stepMiB is the memory in use during a step: activations for each token, and logits for each request.
+func (s *settings) stepMiB(b batch) float64 {
+	return s.restingMiB() + 0.15*float64(b.decode+b.prefill) + 10.5*float64(b.requests)
+}

@@ -1,0 +1,134 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// A stage is a part of starting up.
+type stage int
+
+const (
+	connecting stage = iota
+	loading
+	allocating
+	capturing
+)
+
+const stageTime = 70 * time.Millisecond
+
+func serve(args []string) int {
+	s, err := parseSettings(args, os.Getenv)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%ssglang serve: error: %v\n", usage, err)
+		return 2
+	}
+	if s.help {
+		fmt.Print(help())
+		return 0
+	}
+	ctx, cancel := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer cancel()
+	c, err := run(ctx, &s)
+	switch {
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "ERROR:   ", err)
+		return 1
+	case c != nil:
+		c.print()
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // as SGLang does; failing that, the status tells
+		return 1
+	}
+	logf(noRank, "SIGTERM received. signum=None frame=None. Draining requests and shutting down...")
+	return 0
+}
+
+// run loads the model and serves it until ctx ends.
+func run(ctx context.Context, s *settings) (*crash, error) {
+	logf(noRank, "This server is simulated: it has no model and uses no GPU.")
+	logf(noRank, "server_args=ServerArgs(model_path='%s', tp_size=%d, mem_fraction_static=%g, max_running_requests=%d, moe_runner_backend='%s')",
+		s.model, s.tpSize, s.memFraction, s.maxRunning, s.moeBackend)
+	gpus, err := holdGPUs(os.Getenv(dirEnv))
+	if errors.Is(err, errGPUsHeld) {
+		return gpusBusy(), nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer gpus.release()
+	if c := load(ctx, s, gpus); c != nil || ctx.Err() != nil {
+		return c, nil
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(s.host, strconv.Itoa(s.port)))
+	if err != nil {
+		return nil, fmt.Errorf("error while attempting to bind: %w", err)
+	}
+	e := &engine{scheduler: scheduler{settings: s}, arrivals: make(chan *request, 4096), gpus: gpus}
+	server := &http.Server{Handler: newAPI(s, e.arrivals), ReadHeaderTimeout: time.Minute, IdleTimeout: 5 * time.Second}
+	go func() { _ = server.Serve(listener) }() // it ends with the process, so that a crash is logged before streams break
+	logf(noRank, "INFO:     Uvicorn running on http://%s (Press CTRL+C to quit)", listener.Addr())
+	logf(noRank, "The server is fired up and ready to roll!")
+	return e.run(ctx), nil
+}
+
+func load(ctx context.Context, s *settings, gpus *gpuHold) *crash {
+	c, start := s.startCrash(), time.Now()
+	for at := connecting; at <= capturing && ctx.Err() == nil; at++ {
+		announce(s, at)
+		gpus.show(gpuState{Watts: waitingW, MemoryMiB: min(gpuMiB, s.restingMiB()) * float64(at+1) / float64(capturing+1)})
+		sleepUntil(ctx, start.Add(stageTime*time.Duration(at+1)))
+		if c != nil && c.stage == at {
+			return c
+		}
+	}
+	logf(0, "max_total_num_tokens=%d, chunked_prefill_size=%d, max_prefill_tokens=16384, max_running_requests=%d, context_len=%d, available_gpu_mem=%.2f GB",
+		s.kvTokens(), s.chunk, s.maxRunning, s.contextLength, (gpuMiB-s.restingMiB())/1024)
+	return nil
+}
+
+func announce(s *settings, at stage) {
+	everyRank := func(format string, args ...any) {
+		for _, rank := range rankOrder {
+			logf(rank, format, args...)
+		}
+	}
+	switch at {
+	case connecting:
+		everyRank("Init torch distributed begin.")
+		logf(0, "sglang is using nccl==2.27.7")
+		logf(0, "CustomAllreduce is disabled because it's not supported on more than two PCIe-only GPUs.")
+	case loading:
+		logf(0, "Ignore import error when loading sglang.srt.models.mindspore: No module named 'mindspore'")
+		everyRank("Load weight begin. avail mem=93.25 GB")
+	case allocating:
+		everyRank("Load weight end. type=GlmMoeDsaForCausalLM, mem usage=%.2f GB.", (denseMiB+expertsMiB)/1024.0)
+	case capturing:
+		everyRank("KV Cache is allocated. #tokens: %d", s.kvTokens())
+		if !s.noGraphs {
+			everyRank("Capture cuda graph begin. This can take up to several minutes.")
+		}
+	}
+}
+
+const noRank = -1
+
+// rankOrder is the order in which the ranks happen to print.
+var rankOrder = [gpuCount]int{3, 0, 5, 1, 6, 2, 7, 4}
+
+func logf(rank int, format string, args ...any) {
+	fmt.Fprintln(os.Stderr, logPrefix(rank)+fmt.Sprintf(format, args...))
+}
+
+func logPrefix(rank int) string {
+	if rank == noRank {
+		return fmt.Sprintf("[%s] ", time.Now().Format(time.DateTime))
+	}
+	return fmt.Sprintf("[%s TP%d] ", time.Now().Format(time.DateTime), rank)
+}

@@ -1,0 +1,83 @@
+// Package sim is a simulated SGLang on a simulated host of 8 RTX PRO 6000 GPUs
+// joined by PCIe. The server is a real process that streams over HTTP, prints
+// logs and can crash. Its speed follows from a small model of batching, memory
+// and communication, fitted to one real deployment: it predicts nothing about
+// any other. No other package needs to know that it is simulated.
+package sim
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// dirEnv names the folder where the server and nvidia-smi share the GPUs' state.
+const dirEnv = "RINGTUNE_SIM_DIR"
+
+// Main runs "sglang serve FLAGS", "sglang version" or "nvidia-smi QUERY",
+// and returns the exit status. A server that crashes kills its process, as SGLang does.
+func Main(args []string) int {
+	command := strings.Join(args[:min(len(args), 2)], " ")
+	switch {
+	case command == "sglang serve":
+		return serve(args[2:])
+	case command == "sglang version":
+		fmt.Println("sglang version: 0.5.15\ngit revision: simulated")
+		return 0
+	case len(args) > 0 && args[0] == "nvidia-smi":
+		table, err := querySMI(args[1:], readGPUs(os.Getenv(dirEnv)))
+		if err != nil {
+			fmt.Println(err)
+			return 2
+		}
+		fmt.Print(table)
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "usage: sglang serve FLAGS | sglang version | nvidia-smi --query-gpu=FIELDS")
+	return 2
+}
+
+// Install writes the programs sglang and nvidia-smi into dir, and returns their paths.
+// They run "executable sim ...", and keep the simulated GPUs' state in dir.
+func Install(dir, executable string) (sglang, nvidiaSMI string, err error) {
+	if dir, err = filepath.Abs(dir); err != nil {
+		return "", "", err
+	}
+	if executable, err = filepath.Abs(executable); err != nil {
+		return "", "", err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", "", fmt.Errorf("install the simulator: %w", err)
+	}
+	for _, name := range []string{"sglang", "nvidia-smi"} {
+		script := fmt.Sprintf("#!/bin/sh\n# A simulated %s.\nexport %s=%s\nexec %s sim %[1]s \"$@\"\n",
+			name, dirEnv, shellQuote(dir), shellQuote(executable))
+		if err := replaceFile(filepath.Join(dir, name), []byte(script), 0o755); err != nil {
+			return "", "", fmt.Errorf("install the simulator: %w", err)
+		}
+	}
+	return filepath.Join(dir, "sglang"), filepath.Join(dir, "nvidia-smi"), nil
+}
+
+func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
+// replaceFile never lets a reader see half of the data.
+func replaceFile(path string, data []byte, mode os.FileMode) error {
+	temporary := fmt.Sprintf("%s.%d", path, os.Getpid())
+	if err := os.WriteFile(temporary, data, mode); err != nil {
+		return err
+	}
+	return os.Rename(temporary, path)
+}
+
+//go:embed demo.yaml
+var demo []byte
+
+// Campaign gives the demo's campaign file, for the sglang that Install wrote.
+func Campaign(sglang string) []byte {
+	return bytes.Replace(demo, []byte("SGLANG"), []byte(strconv.Quote(sglang)), 1)
+}
