@@ -2,6 +2,9 @@ module github.com/ringtune/ringtune
 
 go 1.26.0
 
+// goptuna draws from the global math/rand, which must be seedable for a search to repeat.
+godebug randseednop=0
+
 require (
 	github.com/NVIDIA/go-nvml v0.12.9-0 // indirect
 	github.com/agnivade/levenshtein v1.2.2 // indirect
@@ -30,7 +33,8 @@ require (
 	golang.org/x/net v0.27.0 // indirect
 	golang.org/x/sync v0.25.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect
-	golang.org/x/text v0.16.0 // indirect
+	golang.org/x/text v0.23.0 // indirect
+	gonum.org/v1/gonum v0.17.0 // indirect
 	google.golang.org/protobuf v1.34.2 // indirect
 	gopkg.in/yaml.v3 v3.0.1 // indirect
 	mvdan.cc/sh/v3 v3.14.1 // indirect

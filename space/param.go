@@ -1,0 +1,104 @@
+package space
+
+import (
+	"math"
+	"slices"
+	"strconv"
+)
+
+// Scope says what a parameter sets.
+type Scope string
+
+// The scopes.
+const (
+	Flag   Scope = "flag"
+	Env    Scope = "env"
+	Bundle Scope = "bundle"
+)
+
+// Param is one dimension of the search. It has Choices or a Range.
+type Param struct {
+	Name    string
+	Scope   Scope
+	Choices []Value
+	Range   *Range
+	When    string            // a condition; where it fails, the setting is left out
+	Options map[string]Config // what each choice of a bundle sets
+}
+
+// Range is an interval of numbers, bounds included.
+type Range struct {
+	Min, Max float64 // with a Step, both are values of the range
+	Step     float64 // 0 for a continuous range
+	Log      bool
+}
+
+// Point holds the searched values by parameter name. Inactive parameters are absent.
+type Point map[string]Value
+
+// Count returns the number of values, or 0 for a continuous range.
+func (p Param) Count() int {
+	switch r := p.Range; {
+	case r == nil:
+		return len(p.Choices)
+	case r.Step == 0:
+		return 0
+	default:
+		return int(math.Round((r.Max-r.Min)/r.Step)) + 1
+	}
+}
+
+// Nth returns one of the Count values.
+func (p Param) Nth(i int) Value {
+	if p.Range == nil {
+		return p.Choices[i]
+	}
+	x := p.Range.Min + float64(i)*p.Range.Step
+	if math.Abs(x) < p.Range.Step*1e-9 {
+		x = 0
+	}
+	return number(x, 13)
+}
+
+// At returns the value at position u, from 0 to 1. Every value has an equal share of
+// that interval, bounds included, or on a log scale an equal share of its logarithm.
+func (p Param) At(u float64) Value {
+	r, n := p.Range, p.Count()
+	if r == nil {
+		return p.Choices[max(0, min(int(u*float64(n)), n-1))]
+	}
+	lo, hi := r.scale(r.Min-r.Step/2), r.scale(r.Max+r.Step/2)
+	x := lo + u*(hi-lo)
+	if r.Log {
+		x = math.Exp(x)
+	}
+	if n > 0 {
+		return p.Nth(max(0, min(int(math.Round((x-r.Min)/r.Step)), n-1)))
+	}
+	// More digits than this would tell apart values that no measurement can.
+	digits := 3 + math.Log10(max(math.Abs(r.Min), math.Abs(r.Max))/(r.Max-r.Min))
+	x, _ = strconv.ParseFloat(number(x, int(math.Ceil(digits))).Text, 64)
+	return number(max(r.Min, min(x, r.Max)), 15)
+}
+
+// Position is the inverse of At. It reports false for a value that the parameter does not offer.
+func (p Param) Position(v Value) (float64, bool) {
+	r := p.Range
+	if r == nil {
+		i := slices.IndexFunc(p.Choices, v.Equal)
+		return (float64(i) + 0.5) / float64(len(p.Choices)), i >= 0
+	}
+	x, err := strconv.ParseFloat(v.Text, 64)
+	if err != nil || !(x >= r.Min && x <= r.Max) {
+		return 0, false
+	}
+	lo, hi := r.scale(r.Min-r.Step/2), r.scale(r.Max+r.Step/2)
+	return (r.scale(x) - lo) / (hi - lo), true
+}
+
+func (r *Range) scale(x float64) float64 {
+	if r.Log {
+		return math.Log(x)
+	}
+	return x
+}

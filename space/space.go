@@ -1,0 +1,86 @@
+package space
+
+import (
+	"iter"
+	"math/rand/v2"
+	"strings"
+)
+
+// Space is a baseline and the parameters that may override it.
+type Space struct {
+	Baseline Config // may hold dotted names and derived values
+	Params   []Param
+	Dialect  Dialect
+}
+
+// Dialect is what merging needs to know of an engine's flags.
+type Dialect struct {
+	Aliases  map[string]string // another spelling → the flag's name
+	Defaults map[string]Value  // what an unset flag reads as
+	Negates  bool              // a switch set to false is passed; otherwise it is left out
+}
+
+// Identifier returns the one name by which expressions know a setting.
+func (s *Space) Identifier(name string) string {
+	id := identifier(name)
+	if flag, ok := s.Dialect.Aliases[flagName(id)]; ok {
+		return identifier(flag)
+	}
+	return id
+}
+
+var underscores = strings.NewReplacer("-", "_", ".", "_")
+
+func identifier(name string) string { return underscores.Replace(strings.TrimLeft(name, "-")) }
+
+func flagName(id string) string { return strings.ReplaceAll(id, "_", "-") }
+
+// Size returns the number of points before conditions and rules, or 0 if a range is continuous.
+func (s *Space) Size() float64 {
+	size := 1.0
+	for _, p := range s.Params {
+		size *= float64(p.Count())
+	}
+	return size
+}
+
+// All yields every point, varying the last parameter fastest. It yields none if a range is continuous.
+func (s *Space) All() iter.Seq[Point] {
+	return func(yield func(Point) bool) {
+		for i := 0; float64(i) < s.Size(); i++ {
+			point, rest := Point{}, i
+			for j := len(s.Params) - 1; j >= 0; j-- {
+				p := s.Params[j]
+				point[p.Name] = p.Nth(rest % p.Count())
+				rest /= p.Count()
+			}
+			if !yield(point) {
+				return
+			}
+		}
+	}
+}
+
+// Random draws a value for every parameter.
+func (s *Space) Random(rng *rand.Rand) Point {
+	point := Point{}
+	for _, p := range s.Params {
+		point[p.Name] = p.At(rng.Float64())
+	}
+	return point
+}
+
+// Survey yields every point if there are at most limit, and otherwise a fixed random sample of that many.
+func (s *Space) Survey(limit int) iter.Seq[Point] {
+	if size := s.Size(); size > 0 && size <= float64(limit) {
+		return s.All()
+	}
+	return func(yield func(Point) bool) {
+		rng := rand.New(rand.NewPCG(1, 1))
+		for range limit {
+			if !yield(s.Random(rng)) {
+				return
+			}
+		}
+	}
+}

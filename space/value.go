@@ -1,0 +1,132 @@
+// Package space describes what a search may vary, and merges a choice of values
+// with the baseline into one configuration. It knows nothing of hosts or engines.
+package space
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Kind says how to read the text of a Value.
+type Kind string
+
+// The kinds of value.
+const (
+	Unset   Kind = ""       // the setting is left out
+	Text    Kind = "text"   // passed on as typed
+	Number  Kind = "number" // passed on as typed, compared as a number
+	Switch  Kind = "switch" // "true" or "false", passed by the engine's convention
+	List    Kind = "list"   // a JSON array of strings: several arguments
+	JSON    Kind = "json"   // one argument of JSON
+	Secret  Kind = "secret" // the name of a variable in the controller's environment
+	Derived Kind = "expr"   // an expression, which merging replaces by its result
+)
+
+// Value is the value of a flag, a variable or a bundle. The zero Value is unset.
+type Value struct {
+	Kind Kind   `json:"kind,omitempty"`
+	Text string `json:"text,omitempty"`
+}
+
+var numberSyntax = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
+
+// Scalar returns text as a Number if it is a plain decimal, and otherwise as Text.
+func Scalar(text string) Value {
+	if numberSyntax.MatchString(text) {
+		return Value{Number, text}
+	}
+	return Value{Text, text}
+}
+
+// Args returns the arguments that stand for the value on a command line.
+// A secret appears as {secret:NAME}.
+func (v Value) Args() []string {
+	switch v.Kind {
+	case Unset:
+		return nil
+	case Secret:
+		return []string{"{secret:" + v.Text + "}"}
+	case List:
+		var items []string
+		if json.Unmarshal([]byte(v.Text), &items) == nil {
+			return items
+		}
+	}
+	return []string{v.Text}
+}
+
+// String returns the value as a report shows it.
+func (v Value) String() string {
+	if v.Kind == Unset {
+		return "unset"
+	}
+	return strings.Join(v.Args(), " ")
+}
+
+// Equal reports whether two values mean the same, as 0.9 and 0.90 do.
+func (v Value) Equal(w Value) bool {
+	return v == w || v.canonical() == w.canonical()
+}
+
+func (v Value) canonical() string {
+	switch v.Kind {
+	case Unset:
+		return ""
+	case Number:
+		if strings.Contains(v.Text, ".") && !strings.ContainsAny(v.Text, "eE") {
+			v.Text = strings.TrimSuffix(strings.TrimRight(v.Text, "0"), ".")
+		}
+	case Text, JSON:
+		if object, ok := v.object(); ok {
+			v.Text = encodeJSON(object)
+		}
+	}
+	return "=" + strings.Join(v.Args(), "\x00")
+}
+
+// native returns the value as expressions see it.
+func (v Value) native() any {
+	if v.Kind == List {
+		return v.Args()
+	}
+	if v.Text == "true" || v.Text == "false" {
+		return v.Text == "true"
+	}
+	if v.Kind != Secret && numberSyntax.MatchString(v.Text) {
+		if i, err := strconv.Atoi(v.Text); err == nil {
+			return i
+		}
+		if f, err := strconv.ParseFloat(v.Text, 64); err == nil {
+			return f
+		}
+	}
+	return v.String()
+}
+
+// valueOf turns the result of an expression into a Value.
+func valueOf(result any) (Value, error) {
+	switch r := result.(type) {
+	case nil:
+		return Value{}, nil
+	case bool:
+		return Value{Switch, strconv.FormatBool(r)}, nil
+	case int:
+		return Value{Number, strconv.Itoa(r)}, nil
+	case float64:
+		if v := number(r, 15); v.Kind == Number {
+			return v, nil
+		}
+	case string:
+		return Value{Text, r}, nil
+	}
+	return Value{}, fmt.Errorf("gives %v, which is not a number, a text or a switch", result)
+}
+
+// number writes x without an exponent. Rounding to some significant digits keeps 0.84+0.01 from being 0.8500000000000001.
+func number(x float64, digits int) Value {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64)
+	return Scalar(strconv.FormatFloat(rounded, 'f', -1, 64))
+}
