@@ -12,6 +12,7 @@ type Facts struct {
 	Hostname string `json:"hostname"`
 	Platform string `json:"platform"` // linux/amd64
 	CPUs     int    `json:"cpus"`
+	Dir      string `json:"dir"` // where commands start
 
 	GPUs      []GPU  `json:"gpus"`                 // those that the server may use
 	GPUSource string `json:"gpu_source,omitempty"` // nvml or nvidia-smi
@@ -20,6 +21,8 @@ type Facts struct {
 
 	EngineVersion string `json:"engine_version,omitempty"`
 	NCCLVersion   string `json:"nccl_version,omitempty"`
+
+	Problems []string `json:"problems,omitempty"` // why no launch can work here, each with its fix
 }
 
 // Hardware names the GPUs in a few words.

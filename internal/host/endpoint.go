@@ -1,0 +1,40 @@
+package host
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Endpoint says how to reach a node. With neither SSH nor Via, it is this machine.
+type Endpoint struct {
+	SSH  string   // a destination, as the ssh command takes it
+	Via  []string // a command that runs its arguments on the node
+	GPUs []int    // the part of the node to use; nil for all of it
+}
+
+// Machine names the node.
+func (e Endpoint) Machine() string {
+	switch {
+	case e.SSH != "":
+		return e.SSH
+	case e.Via != nil:
+		return strings.Join(e.Via, " ")
+	}
+	return "local"
+}
+
+// Devices returns the GPUs as CUDA_VISIBLE_DEVICES lists them.
+func (e Endpoint) Devices() string {
+	var indices []string
+	for _, i := range e.GPUs {
+		indices = append(indices, strconv.Itoa(i))
+	}
+	return strings.Join(indices, ",")
+}
+
+func (e Endpoint) String() string {
+	if e.GPUs != nil {
+		return e.Machine() + ":" + e.Devices()
+	}
+	return e.Machine()
+}
