@@ -1,0 +1,142 @@
+// Package goal turns a trial's measurements into the one number that the search improves.
+package goal
+
+import (
+	"fmt"
+	"math"
+	"slices"
+)
+
+// Measurement is one workload at one level.
+type Measurement struct {
+	Workload    string             `json:"workload"`
+	Concurrency int                `json:"concurrency,omitempty"`
+	Rate        float64            `json:"rate,omitempty"`
+	Metrics     map[string]float64 `json:"metrics"` // what could not be measured is absent
+}
+
+func (m Measurement) level() float64 { return max(float64(m.Concurrency), m.Rate) }
+
+// Name returns workload@level.
+func (m Measurement) Name() string { return fmt.Sprintf("%s@%v", m.Workload, m.level()) }
+
+// Ref names a metric of a workload.
+type Ref struct {
+	Workload string  `json:"workload"`
+	Level    float64 `json:"level,omitempty"` // 0 for every level
+	Metric   string  `json:"metric"`
+}
+
+func (r Ref) String() string {
+	if r.Level > 0 {
+		return fmt.Sprintf("%s@%v.%s", r.Workload, r.Level, r.Metric)
+	}
+	return r.Workload + "." + r.Metric
+}
+
+// Covers reports whether the reference is about a measurement.
+func (r Ref) Covers(m Measurement) bool {
+	return r.Workload == m.Workload && (r.Level == 0 || r.Level == m.level())
+}
+
+// Limit is a bound on a metric, in the metric's own unit.
+type Limit struct {
+	Ref
+	Operator string  `json:"operator"`
+	Bound    float64 `json:"bound"`
+}
+
+func (l Limit) String() string {
+	return fmt.Sprintf("%s %s %s", l.Ref, l.Operator, Format(l.Metric, l.Bound))
+}
+
+// miss says how a measurement breaks the limit, or returns "". What was not measured meets no limit.
+func (l Limit) miss(m Measurement) string {
+	x, ok := m.Metrics[l.Metric]
+	switch {
+	case !l.Covers(m):
+		return ""
+	case !ok:
+		return fmt.Sprintf("%s.%s was not measured", m.Name(), l.Metric)
+	case x == l.Bound && len(l.Operator) == 2, x < l.Bound && l.Operator[0] == '<', x > l.Bound && l.Operator[0] == '>':
+		return ""
+	}
+	return fmt.Sprintf("%s.%s is %s, not %s %s", m.Name(), l.Metric, Format(l.Metric, x), l.Operator, Format(l.Metric, l.Bound))
+}
+
+// Goal is what to improve, and within which limits.
+type Goal struct {
+	Ref
+	Minimize bool    `json:"minimize,omitempty"`
+	Geomean  bool    `json:"geomean,omitempty"` // over the levels, in place of the best one
+	Limits   []Limit `json:"limits,omitempty"`
+}
+
+// Refs returns the objective and each limited metric.
+func (g Goal) Refs() []Ref {
+	refs := []Ref{g.Ref}
+	for _, l := range g.Limits {
+		refs = append(refs, l.Ref)
+	}
+	return refs
+}
+
+// Better reports whether objective a beats b.
+func (g Goal) Better(a, b float64) bool {
+	return a != b && (a < b) == g.Minimize
+}
+
+// Score is how a trial did. It has an objective only if it met the limits.
+type Score struct {
+	Objective *float64 `json:"objective,omitempty"`
+	Level     string   `json:"level,omitempty"` // the measurement that gave it, or the last of a mean
+	Missed    []string `json:"missed,omitempty"`
+}
+
+// Score judges the measurements of one trial.
+func (g Goal) Score(measurements []Measurement) Score {
+	var usable []Measurement
+	var missed, passedOver []string
+	for _, m := range measurements {
+		own, other := g.misses(m)
+		missed, passedOver = append(missed, other...), append(passedOver, own...)
+		if g.Covers(m) && len(own) == 0 {
+			usable = append(usable, m)
+		}
+	}
+	if len(usable) == 0 || g.Geomean {
+		missed = append(missed, passedOver...)
+	}
+	if len(missed) > 0 || len(usable) == 0 {
+		return Score{Missed: missed}
+	}
+
+	best, product := usable[0], 1.0
+	for _, m := range usable {
+		product *= math.Pow(m.Metrics[g.Metric], 1/float64(len(usable)))
+		if g.Geomean || g.Better(m.Metrics[g.Metric], best.Metrics[g.Metric]) {
+			best = m
+		}
+	}
+	if g.Geomean {
+		return Score{Objective: &product, Level: best.Name()}
+	}
+	return Score{Objective: new(best.Metrics[g.Metric]), Level: best.Name()}
+}
+
+// misses separates what rules out only this level from what rules out the trial.
+func (g Goal) misses(m Measurement) (level, trial []string) {
+	if _, ok := m.Metrics[g.Metric]; !ok && g.Covers(m) {
+		level = append(level, fmt.Sprintf("%s.%s was not measured", m.Name(), g.Metric))
+	}
+	for _, l := range g.Limits {
+		switch miss := l.miss(m); {
+		case miss == "" || slices.Contains(level, miss):
+		case l.Workload != g.Workload || l.Level > 0:
+			trial = append(trial, miss)
+		case g.Covers(m):
+			level = append(level, miss)
+		}
+	}
+	return level, trial
+}

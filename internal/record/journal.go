@@ -1,0 +1,159 @@
+package record
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/durable"
+)
+
+const (
+	journalName   = "journal.jsonl"
+	formatVersion = 1
+)
+
+// Journal is a Record that can grow. Only one process at a time holds a directory's.
+type Journal struct {
+	Record
+	file *os.File
+	size int64 // of the whole lines
+}
+
+// Open locks the journal in dir and replays it, creating both if need be.
+func Open(dir string) (*Journal, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(filepath.Join(dir, journalName), os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	j := &Journal{file: file}
+	if err = lock(file); err == nil {
+		j.size, err = j.replay(file)
+	}
+	if err == nil {
+		err = durable.SyncDir(dir)
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	j.abandon()
+	return j, nil
+}
+
+// lock waits a moment, because Read holds the lock briefly to see whether a run is live.
+func lock(file *os.File) error {
+	for range 25 {
+		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return fmt.Errorf("lock %s: %w; choose a directory on a file system with locks, with --out", file.Name(), err)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	return fmt.Errorf("%s is in use by another run; wait for it to end, or choose another directory with --out", filepath.Dir(file.Name()))
+}
+
+// Read replays the journal in dir, whether or not its run is live.
+func Read(dir string) (*Record, error) {
+	notRun := fmt.Errorf("%s holds no run; name the directory that has %s, such as runs/NAME", dir, journalName)
+	file, err := os.Open(filepath.Join(dir, journalName))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, notRun
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+
+	live := syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
+	_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
+	r := &Record{}
+	if _, err := r.replay(file); err != nil {
+		return nil, err
+	}
+	if r.first.IsZero() {
+		return nil, notRun
+	}
+	if !live && r.Ending == "" {
+		r.abandon()
+		r.Ending = "it was cut short"
+	}
+	return r, nil
+}
+
+// replay applies every whole line and returns their size. A last line with no newline was never acted on.
+func (r *Record) replay(file *os.File) (size int64, err error) {
+	lines := bufio.NewReader(file)
+	for n := 1; ; n++ {
+		line, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return size, nil
+		} else if err != nil {
+			return 0, err
+		}
+		var e event
+		err = json.Unmarshal(line, &e)
+		if e.Version > formatVersion {
+			return 0, fmt.Errorf("%s:%d: format version %d is newer than this ringtune knows; upgrade ringtune", file.Name(), n, e.Version)
+		}
+		if err == nil {
+			err = r.apply(e)
+		}
+		if err != nil {
+			return 0, fmt.Errorf("%s:%d: damaged line: %w; restore the file, or cut it before this line", file.Name(), n, err)
+		}
+		size += int64(len(line))
+	}
+}
+
+// Begin records that the run starts or resumes.
+func (j *Journal) Begin(s Setup) error { return j.append(event{Version: formatVersion, Begin: &s}) }
+
+// Start records a trial before it is launched.
+func (j *Journal) Start(t Trial) error { return j.append(event{Start: &t}) }
+
+// Finish records how a trial ended.
+func (j *Journal) Finish(number int, o Outcome) error {
+	return j.append(event{Finish: &finish{number, o}})
+}
+
+// End records why the run stops.
+func (j *Journal) End(reason string) error { return j.append(event{End: reason}) }
+
+// append syncs an event before applying it, so nothing acts on what a crash could lose.
+func (j *Journal) append(e event) error {
+	e.Time = time.Now().Round(0) // the wall clock, as a replay will see it
+	line, err := json.Marshal(e)
+	if err == nil {
+		err = j.check(e)
+	}
+	if err == nil {
+		err = j.file.Truncate(j.size) // drops what a crash or a full disk left of a line
+	}
+	if err == nil {
+		_, err = j.file.WriteAt(append(line, '\n'), j.size)
+	}
+	if err == nil {
+		err = j.file.Sync()
+	}
+	if err != nil {
+		return fmt.Errorf("write the journal: %w", err)
+	}
+	j.size += int64(len(line)) + 1
+	return j.apply(e)
+}
+
+// Close releases the directory.
+func (j *Journal) Close() error { return j.file.Close() }

@@ -1,0 +1,169 @@
+// Package record keeps the history of a run. The journal is the truth: a live run,
+// a resumed run and a report all see the Record that its replay gives.
+package record
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+// Setup is what a run knew when it last started or resumed.
+type Setup struct {
+	Name      string            `json:"name"`
+	Simulated bool              `json:"simulated,omitempty"`
+	Source    string            `json:"source"`             // the campaign file
+	Datasets  map[string]string `json:"datasets,omitempty"` // workload → SHA-256 of its file
+	Engine    string            `json:"engine"`
+	Listen    host.Address      `json:"listen"` // where exported commands listen
+	Sampler   string            `json:"sampler"`
+	Seed      uint64            `json:"seed"`
+	Goal      goal.Goal         `json:"goal"`
+	Budget    Budget            `json:"budget"`
+	Slots     []Slot            `json:"slots"`
+	Pruned    []Pruned          `json:"pruned"`
+	Warnings  []string          `json:"warnings,omitempty"`
+}
+
+// Budget holds the limits of a run. A zero limit does not apply.
+type Budget struct {
+	Trials    int       `json:"trials,omitempty"`
+	TimeS     float64   `json:"time_s,omitempty"`
+	Until     string    `json:"until,omitempty"` // as the campaign wrote it
+	UntilDate time.Time `json:"until_date,omitzero"`
+}
+
+// Slot is a place where one trial runs at a time.
+type Slot struct {
+	Name  string       `json:"name"`
+	Nodes []host.Facts `json:"nodes"`
+}
+
+// Pruned is a value that a rule keeps from being launched.
+type Pruned struct {
+	Setting string `json:"setting"`
+	Value   string `json:"value"`
+	With    string `json:"with,omitempty"` // set if the value is pruned only together with these
+	Rule    string `json:"rule"`
+	Reason  string `json:"reason"`
+}
+
+// Record is a run's history so far.
+type Record struct {
+	Setup
+	Trials  []Trial       // trial n is at n-1
+	Ending  string        // why the run last stopped; empty while it goes on
+	Elapsed time.Duration // spent running, up to the last event
+
+	first, last time.Time
+}
+
+// Started returns when the run first began, or the zero time.
+func (r *Record) Started() time.Time { return r.first }
+
+// Settled counts the trials that used up budget.
+func (r *Record) Settled() int {
+	n := 0
+	for _, t := range r.Trials {
+		if t.Settled() {
+			n++
+		}
+	}
+	return n
+}
+
+// Best returns the trial with the best objective, or nil. The earlier trial wins a tie.
+func (r *Record) Best() *Trial {
+	var best *Trial
+	for i, t := range r.Trials {
+		if t.Objective != nil && (best == nil || r.Goal.Better(*t.Objective, *best.Objective)) {
+			best = &r.Trials[i]
+		}
+	}
+	return best
+}
+
+// Baseline returns the latest baseline trial that was measured on a slot, or nil.
+func (r *Record) Baseline(slot string) *Trial {
+	for i := len(r.Trials) - 1; i >= 0; i-- {
+		if t := &r.Trials[i]; t.Phase == Baseline && t.State == OK && t.Slot == slot {
+			return t
+		}
+	}
+	return nil
+}
+
+// event is one line of the journal. Besides the time, it holds one thing.
+type event struct {
+	Version int       `json:"version,omitempty"` // with each Begin, for the lines from there on
+	Time    time.Time `json:"time"`
+	Begin   *Setup    `json:"begin,omitempty"`
+	Start   *Trial    `json:"start,omitempty"`
+	Finish  *finish   `json:"finish,omitempty"`
+	End     string    `json:"end,omitempty"`
+}
+
+type finish struct {
+	Number int `json:"number"`
+	Outcome
+}
+
+func (r *Record) apply(e event) error {
+	if err := r.check(e); err != nil {
+		return err
+	}
+	switch {
+	case e.Begin != nil:
+		r.abandon()
+		r.Setup, r.Ending, r.last = *e.Begin, "", e.Time
+		if r.first.IsZero() {
+			r.first = e.Time
+		}
+	case e.Start != nil:
+		t := *e.Start
+		t.Started, t.Outcome = e.Time, Outcome{State: Running}
+		r.Trials = append(r.Trials, t)
+	case e.Finish != nil:
+		t := &r.Trials[e.Finish.Number-1]
+		t.Ended, t.Outcome = e.Time, e.Finish.Outcome
+	default:
+		r.Ending = e.End
+	}
+	r.Elapsed += max(0, e.Time.Sub(r.last))
+	r.last = e.Time
+	return nil
+}
+
+func (r *Record) check(e event) error {
+	switch {
+	case e.Begin != nil:
+		return nil
+	case r.first.IsZero():
+		return errors.New("it does not begin a run")
+	case e.Start != nil && (e.Start.Number != len(r.Trials)+1 || len(e.Start.Commands) == 0):
+		return fmt.Errorf("it is not the start of trial %d", len(r.Trials)+1)
+	case e.Finish != nil:
+		n := e.Finish.Number
+		if n < 1 || n > len(r.Trials) || r.Trials[n-1].State != Running {
+			return fmt.Errorf("trial %d is not running", n)
+		}
+		if (e.Finish.State == Failed) != (e.Finish.Failure != nil) {
+			return fmt.Errorf("the state of trial %d contradicts its failure", n)
+		}
+	case e.Start == nil && e.End == "":
+		return errors.New("it holds no event")
+	}
+	return nil
+}
+
+// abandon marks the trials that a killed run left unfinished.
+func (r *Record) abandon() {
+	for i := range r.Trials {
+		if t := &r.Trials[i]; t.State == Running {
+			t.State, t.Ended = Interrupted, r.last
+		}
+	}
+}

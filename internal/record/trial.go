@@ -1,0 +1,103 @@
+package record
+
+import (
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/space"
+)
+
+// Phase says why a trial was launched.
+type Phase string
+
+const (
+	Baseline Phase = "baseline"
+	Search   Phase = "search"
+)
+
+// State says how a trial ended.
+type State string
+
+const (
+	Running     State = "running"
+	OK          State = "ok"
+	Failed      State = "failed"
+	Interrupted State = "interrupted"
+)
+
+// Blame says whether a failure teaches the search.
+type Blame string
+
+const (
+	BlameConfig Blame = "config"
+	BlameHost   Blame = "host"
+)
+
+// Trial is one launch.
+type Trial struct {
+	Number   int            `json:"number"` // from 1
+	Phase    Phase          `json:"phase"`
+	Slot     string         `json:"slot"`
+	Attempt  int            `json:"attempt"` // above 1 after an interruption or a host's fault
+	Point    space.Point    `json:"point"`
+	Config   space.Config   `json:"config"`
+	Commands []host.Command `json:"commands"` // one for each node
+
+	Started time.Time `json:"-"` // these come from the journal's events
+	Ended   time.Time `json:"-"`
+	Outcome `json:"-"`
+}
+
+// Outcome is what came of a launch.
+type Outcome struct {
+	State    State    `json:"state"`
+	Port     string   `json:"port,omitempty"`
+	StartupS float64  `json:"startup_s,omitempty"` // from the launch until it served
+	Results  []Result `json:"results,omitempty"`
+	Failure  *Failure `json:"failure,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	goal.Score
+}
+
+// Result is one workload at one level.
+type Result struct {
+	goal.Measurement
+	WindowS  float64         `json:"window_s"`
+	Requests int             `json:"requests"`         // finished in the window
+	Errors   map[string]int  `json:"errors,omitempty"` // by kind
+	GPUs     []host.GPUUsage `json:"gpus,omitempty"`   // those in use
+	Warnings []string        `json:"warnings,omitempty"`
+}
+
+// Failure is why a trial failed.
+type Failure struct {
+	Class    diagnose.Class `json:"class"`
+	Blame    Blame          `json:"blame"`
+	Evidence string         `json:"evidence"`
+	Line     int            `json:"line,omitempty"` // of the evidence, in the server's log
+	Advice   string         `json:"advice,omitempty"`
+	During   string         `json:"during,omitempty"` // "start-up", or the workload and level
+}
+
+// Settled reports whether the trial told us something of its configuration. Only such trials use up budget.
+func (t Trial) Settled() bool {
+	return t.State == OK || t.State == Failed && t.Failure.Blame == BlameConfig
+}
+
+// Dir returns the folder of the trial's files, relative to the run's.
+func (t Trial) Dir() string {
+	return filepath.Join("trials", fmt.Sprintf("%03d", t.Number))
+}
+
+// Measurements returns the part of the results that a goal judges.
+func (o Outcome) Measurements() []goal.Measurement {
+	var measurements []goal.Measurement
+	for _, r := range o.Results {
+		measurements = append(measurements, r.Measurement)
+	}
+	return measurements
+}
