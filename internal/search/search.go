@@ -1,0 +1,87 @@
+// Package search proposes the next point to try. It knows nothing of servers:
+// a sampler is a function of the space, what is allowed, the history and a seed.
+package search
+
+import (
+	"errors"
+	"math/rand/v2"
+
+	"github.com/ringtune/ringtune/space"
+)
+
+// ErrExhausted means that no allowed point is left.
+var ErrExhausted = errors.New("every allowed configuration has been tried")
+
+// Problem is where to search.
+type Problem struct {
+	Space   *space.Space
+	Allowed func(space.Point) bool // false for what is pruned, and for what has run or is running
+}
+
+// Status says what kind of result an observation is, from best to worst.
+type Status int
+
+const (
+	Measured Status = iota
+	MissedLimit
+	Crashed
+)
+
+// Observation is a finished trial. Its point lacks inactive parameters, and may hold values outside the space.
+type Observation struct {
+	Point  space.Point
+	Status Status
+	Value  float64 // when Measured; higher is better
+}
+
+// Sampler proposes an allowed point with a value for every parameter.
+type Sampler interface {
+	Next(p Problem, seen []Observation, pending []space.Point, rng *rand.Rand) (space.Point, error)
+}
+
+// Samplers holds the samplers by the names that campaigns use.
+var Samplers = map[string]Sampler{"tpe": tpeSampler{}, "random": randomSampler{}, "grid": gridSampler{}}
+
+// MaxGrid is the largest space that can be walked through for each proposal.
+const MaxGrid = 100_000
+
+type gridSampler struct{}
+
+func (gridSampler) Next(p Problem, _ []Observation, _ []space.Point, _ *rand.Rand) (space.Point, error) {
+	for point := range p.Space.All() {
+		if p.Allowed(point) {
+			return point, nil
+		}
+	}
+	return nil, ErrExhausted
+}
+
+type randomSampler struct{}
+
+func (randomSampler) Next(p Problem, _ []Observation, _ []space.Point, rng *rand.Rand) (space.Point, error) {
+	size := p.Space.Size()
+	walkable := size > 0 && size <= MaxGrid
+	draws := MaxGrid
+	if walkable {
+		draws = min(2000, 10*int(size))
+	}
+	for range draws {
+		if point := p.Space.Random(rng); p.Allowed(point) {
+			return point, nil
+		}
+	}
+	if !walkable {
+		return nil, ErrExhausted
+	}
+	// Few points are left, so look at all of them before saying that there are none.
+	var left []space.Point
+	for point := range p.Space.All() {
+		if p.Allowed(point) {
+			left = append(left, point)
+		}
+	}
+	if len(left) == 0 {
+		return nil, ErrExhausted
+	}
+	return left[rng.IntN(len(left))], nil
+}
