@@ -1,0 +1,180 @@
+// Package supervise runs a process tree that cannot outlive its owner.
+//
+// Each tree has a supervisor, a copy of this program. On Linux it is the child subreaper,
+// so every descendant stays below it, whatever session or title it takes. It signals
+// those descendants and nothing else.
+package supervise
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Spec is the first line of a supervisor's input. Each later byte is a heartbeat, and the end of input a stop.
+type Spec struct {
+	Argv    []string      `json:"argv"`
+	Env     []string      `json:"env"`
+	Grace   time.Duration `json:"grace"`   // between SIGTERM and SIGKILL
+	Timeout time.Duration `json:"timeout"` // without a heartbeat
+}
+
+// status is a line of a supervisor's output: first PID or Error, later Exit.
+type status struct {
+	PID   int    `json:"pid,omitempty"`
+	Error string `json:"error,omitempty"`
+	Exit  *Exit  `json:"exit,omitempty"`
+}
+
+// Exit is how the main process ended.
+type Exit struct {
+	Code   int `json:"code"`
+	Signal int `json:"signal,omitempty"`
+}
+
+func (e Exit) String() string {
+	if e.Signal != 0 {
+		return fmt.Sprintf("was ended by signal %d (%v)", e.Signal, syscall.Signal(e.Signal))
+	}
+	return fmt.Sprintf("exited with status %d", e.Code)
+}
+
+const (
+	outputFD = 3   // where the tree's stdout and stderr go, past the supervisor
+	beat     = '.' // on the supervisor's input
+	hurry    = '!' // stop with crashGrace
+
+	lastWords  = 200 * time.Millisecond // for workers to finish a traceback after their parent has gone
+	crashGrace = 500 * time.Millisecond
+)
+
+// Main is the supervisor. It returns once the whole tree is gone.
+func Main() error {
+	runtime.LockOSThread() // the parent-death signal follows the thread that forked
+
+	// Catching signals, unlike ignoring them, leaves them at their defaults in the tree.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	input, report := bufio.NewReader(os.Stdin), json.NewEncoder(os.Stdout)
+	var spec Spec
+	line, err := input.ReadBytes('\n')
+	if err = errors.Join(err, json.Unmarshal(line, &spec)); err != nil {
+		return fmt.Errorf("read the command to supervise: %w", err)
+	}
+	pid, err := spawn(spec)
+	if err != nil {
+		return report.Encode(status{Error: err.Error()})
+	}
+	_ = report.Encode(status{PID: pid}) // if the owner is gone, so is its input
+
+	exited, empty := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(empty)
+		reap(pid, func(e Exit) {
+			_ = report.Encode(status{Exit: &e})
+			close(exited)
+		})
+	}()
+
+	grace := spec.Grace
+	select {
+	case <-exited:
+		grace = crashGrace
+		closedWithin(empty, lastWords)
+	case hurried := <-awaitStop(input, spec.Timeout):
+		if hurried {
+			grace = crashGrace
+		}
+	case <-signals:
+	}
+	signalTree(pid, syscall.SIGTERM)
+	closedWithin(empty, grace)
+	// A process can fork between a scan and its signal, so repeat until none is left.
+	for signalTree(pid, syscall.SIGKILL); !closedWithin(empty, 20*time.Millisecond); {
+		signalTree(pid, syscall.SIGKILL)
+	}
+	return nil
+}
+
+func spawn(spec Spec) (pid int, err error) {
+	if err := becomeSubreaper(); err != nil {
+		return 0, fmt.Errorf("become the subreaper: %w", err)
+	}
+	for _, entry := range spec.Env {
+		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
+			_ = os.Setenv("PATH", path) // find the program as a shell in that environment would
+		}
+	}
+	program, err := exec.LookPath(spec.Argv[0])
+	if err != nil && !errors.Is(err, exec.ErrDot) {
+		return 0, err
+	}
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return 0, err
+	}
+	defer null.Close()
+	syscall.CloseOnExec(outputFD)
+	defer syscall.Close(outputFD)
+	pid, err = syscall.ForkExec(program, spec.Argv, &syscall.ProcAttr{
+		Env:   spec.Env,
+		Files: []uintptr{null.Fd(), outputFD, outputFD},
+		Sys:   childAttributes(),
+	})
+	if err != nil {
+		return 0, fmt.Errorf("start %s: %w", program, err)
+	}
+	return pid, nil
+}
+
+// reap collects children, adopted ones included, until there are none.
+func reap(main int, onExit func(Exit)) {
+	for {
+		var ws syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &ws, 0, nil)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil:
+			return
+		case pid == main && ws.Signaled():
+			main = 0
+			onExit(Exit{Code: 128 + int(ws.Signal()), Signal: int(ws.Signal())})
+		case pid == main:
+			main = 0
+			onExit(Exit{Code: ws.ExitStatus()})
+		}
+	}
+}
+
+// awaitStop reports, once the owner asks for a stop or falls silent, whether it is in a hurry.
+func awaitStop(input *bufio.Reader, timeout time.Duration) <-chan bool {
+	stop := make(chan bool, 2)
+	silence := time.AfterFunc(timeout, func() { stop <- false })
+	go func() {
+		b, err := input.ReadByte()
+		for ; err == nil && b != hurry; b, err = input.ReadByte() {
+			silence.Reset(timeout)
+		}
+		stop <- err == nil
+	}()
+	return stop
+}
+
+func closedWithin(c <-chan struct{}, d time.Duration) bool {
+	select {
+	case <-c:
+		return true
+	case <-time.After(d):
+		return false
+	}
+}

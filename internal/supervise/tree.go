@@ -1,0 +1,134 @@
+package supervise
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+// Args are the arguments with which this program must call Main.
+var Args = []string{"agent", "supervise"}
+
+// ErrOrphaned means that something killed the supervisor.
+var ErrOrphaned = errors.New("the supervisor ended early")
+
+// NotStartedError means that the command itself is at fault: there is no such program, say.
+type NotStartedError struct{ Reason string }
+
+func (e *NotStartedError) Error() string { return e.Reason }
+
+// Tree is the owner's handle on a supervised process and its descendants.
+type Tree struct {
+	input  io.WriteCloser
+	exit   *Exit
+	err    error
+	exited chan struct{}
+	gone   chan struct{}
+}
+
+// Start runs a command under a new supervisor, and copies all that it prints to output.
+func Start(spec Spec, output io.Writer) (*Tree, error) {
+	printed, sink, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	cmd, input, statuses, err := startSupervisor(sink)
+	_ = sink.Close()
+	if err != nil {
+		_ = printed.Close()
+		return nil, fmt.Errorf("start a supervisor: %w", err)
+	}
+
+	t := &Tree{input: input, exited: make(chan struct{}), gone: make(chan struct{})}
+	var first status
+	err = errors.Join(json.NewEncoder(input).Encode(spec), statuses.Decode(&first))
+	go t.follow(cmd, statuses, printed, output)
+	go t.heartbeat(spec.Timeout / 8)
+	switch {
+	case err != nil:
+		_ = input.Close()
+		return nil, fmt.Errorf("start a supervisor: %w", err)
+	case first.Error != "":
+		<-t.gone
+		return nil, &NotStartedError{first.Error}
+	}
+	return t, nil
+}
+
+func startSupervisor(sink *os.File) (*exec.Cmd, io.WriteCloser, *json.Decoder, error) {
+	program, err := self()
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	cmd := exec.Command(program, Args...)
+	cmd.Args[0] = os.Args[0]
+	cmd.ExtraFiles = []*os.File{sink}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of signals to the owner's group
+	input, errIn := cmd.StdinPipe()
+	statuses, errOut := cmd.StdoutPipe()
+	if err := errors.Join(errIn, errOut); err != nil {
+		return nil, nil, nil, err
+	}
+	return cmd, input, json.NewDecoder(statuses), cmd.Start()
+}
+
+func (t *Tree) follow(cmd *exec.Cmd, statuses *json.Decoder, printed *os.File, output io.Writer) {
+	defer close(t.gone)
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		_, _ = io.Copy(output, printed)
+	}()
+
+	var last status
+	_ = statuses.Decode(&last) // a killed supervisor shows in Wait
+	t.exit = last.Exit
+	close(t.exited)
+	if err := cmd.Wait(); err != nil {
+		t.err = fmt.Errorf("%w (%w), so processes of the server may be left", ErrOrphaned, err)
+	}
+	// Something outside the tree, such as a container, may hold the pipe open.
+	closedWithin(copied, time.Second)
+	_ = printed.Close()
+	<-copied
+}
+
+func (t *Tree) heartbeat(period time.Duration) {
+	for !closedWithin(t.gone, period) {
+		_, _ = t.input.Write([]byte{beat})
+	}
+}
+
+// Exited is closed when the main process has ended. The supervisor then ends the rest.
+func (t *Tree) Exited() <-chan struct{} { return t.exited }
+
+// Exit returns how the main process ended, or nil if it has not or its supervisor was killed.
+func (t *Tree) Exit() *Exit {
+	select {
+	case <-t.exited:
+		return t.exit
+	default:
+		return nil
+	}
+}
+
+// Stop ends the tree and waits until it is gone and its output is copied.
+// A crashed server gets less time to end by itself.
+func (t *Tree) Stop(ctx context.Context, crashed bool) error {
+	if crashed {
+		_, _ = t.input.Write([]byte{hurry})
+	}
+	_ = t.input.Close()
+	select {
+	case <-t.gone:
+		return t.err
+	case <-ctx.Done():
+		return errors.New("a process of the server survives SIGKILL, which suggests a stuck driver or file system")
+	}
+}

@@ -1,0 +1,136 @@
+package launcher
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	_ "embed"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+//go:embed bootstrap.sh
+var bootstrapScript string
+
+// build is a program that may be able to serve as a host's agent.
+type build struct {
+	path string
+	hash string
+	data []byte
+}
+
+// bootstrap is the conversation with bootstrap.sh.
+type bootstrap struct {
+	in   *bufio.Reader
+	out  io.Writer
+	mark string // tells its lines from a login shell's greetings
+}
+
+// greet sends the script, and returns the host's platform as Go names it.
+func greet(in *bufio.Reader, out io.Writer) (b bootstrap, goos, goarch string, err error) {
+	b = bootstrap{in, out, "ringtune-" + rand.Text()}
+	if _, err := io.WriteString(out, strings.Replace(bootstrapScript, "@MARK@", b.mark, 1)); err != nil {
+		return b, "", "", errHungUp
+	}
+	_, uname, err := b.hear()
+	goos, machine, _ := strings.Cut(strings.ToLower(uname), " ")
+	return b, goos, cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[machine], machine), err
+}
+
+func (b bootstrap) hear() (verb, rest string, err error) {
+	for {
+		line, err := b.in.ReadString('\n')
+		if err != nil {
+			return "", "", errHungUp
+		}
+		if said, ok := strings.CutPrefix(strings.TrimSpace(line), b.mark+" "); ok {
+			verb, rest, _ = strings.Cut(said, " ")
+			return verb, rest, nil
+		}
+	}
+}
+
+// install returns once the far end has become the agent. It looks for
+// every build before it sends any, so none is sent a second time.
+func (b bootstrap) install(goos, goarch string) error {
+	builds, wanted, err := buildsFor(goos, goarch)
+	if err != nil {
+		return err
+	}
+	for _, build := range builds {
+		if answer, err := b.offer("find", build); err != nil || answer.running {
+			return err
+		}
+	}
+	cause := fmt.Sprintf("this ringtune is built for %s/%s, and the host is %s/%s", runtime.GOOS, runtime.GOARCH, goos, goarch)
+	for _, build := range builds {
+		answer, err := b.offer("put", build)
+		if err != nil || answer.running {
+			return err
+		}
+		if answer.unfit == "" {
+			return fmt.Errorf("no folder can hold the agent: %s; free some space, or name a folder in RINGTUNE_AGENT_DIR on the host", strings.Join(answer.skipped, ", "))
+		}
+		cause = fmt.Sprintf("%s does not run on the host (%s)", build.path, answer.unfit)
+	}
+	return fmt.Errorf("%s; in a clone of ringtune, build an agent with: CGO_ENABLED=0 GOOS=%s GOARCH=%s go build -o %s ./cmd/ringtune", cause, goos, goarch, wanted)
+}
+
+type answer struct {
+	running bool
+	unfit   string   // why the build cannot run
+	skipped []string // folders, each with what is wrong with it
+}
+
+func (b bootstrap) offer(verb string, build build) (a answer, err error) {
+	if _, err := fmt.Fprintln(b.out, verb, build.hash, len(build.data)); err != nil {
+		return a, errHungUp
+	}
+	for {
+		said, rest, err := b.hear()
+		switch said {
+		case "send":
+			if _, err := b.out.Write(build.data); err != nil {
+				return a, errHungUp
+			}
+		case "skip":
+			a.skipped = append(a.skipped, rest)
+		case "unfit":
+			a.unfit = cmp.Or(rest, "it printed nothing")
+		default:
+			a.running = said == "ok"
+			return a, err
+		}
+	}
+}
+
+// buildsFor returns this program if it suits the platform, then the build that lies beside it, and where that belongs.
+func buildsFor(goos, goarch string) (builds []build, beside string, err error) {
+	self, err := os.Executable()
+	if err == nil {
+		self, err = filepath.EvalSymlinks(self)
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("find this program: %w", err)
+	}
+	beside = filepath.Join(filepath.Dir(self), "ringtune-"+goos+"-"+goarch)
+	paths := []string{beside}
+	if goos == runtime.GOOS && goarch == runtime.GOARCH && self != beside {
+		paths = []string{self, beside}
+	}
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if os.IsNotExist(err) {
+			continue
+		} else if err != nil {
+			return nil, "", err
+		}
+		builds = append(builds, build{path, fmt.Sprintf("%x", sha256.Sum256(data)), data})
+	}
+	return builds, beside, nil
+}

@@ -1,0 +1,71 @@
+package launcher
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/wire"
+)
+
+// trialFiles is a trial's folder. Once a server runs, a failed write is remembered and the trial goes on.
+type trialFiles struct {
+	dir     string
+	logs    []*os.File // one for each node
+	samples []byte
+	err     error
+}
+
+func createTrialFiles(dir string, nodes int) (*trialFiles, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	f := &trialFiles{dir: dir}
+	for node := range nodes {
+		log, err := os.Create(f.path("server", node, ".log"))
+		if err != nil {
+			return nil, errors.Join(err, f.close())
+		}
+		f.logs = append(f.logs, log)
+	}
+	return f, nil
+}
+
+func (f *trialFiles) path(name string, node int, extension string) string {
+	if node > 0 {
+		name += "-node" + strconv.Itoa(node)
+	}
+	return filepath.Join(f.dir, name+extension)
+}
+
+func (f *trialFiles) writeLaunch(node int, cmd host.Command, port string) {
+	script := cmd.At(host.Address{Host: host.Loopback, Port: port}).Script("Starts the server as trial " + filepath.Base(f.dir) + " did.")
+	f.err = errors.Join(f.err, os.WriteFile(f.path("launch", node, ".sh"), script, 0o777))
+}
+
+func (f *trialFiles) writeSamples(level string, reply wire.LoadReply) {
+	for _, s := range reply.Samples {
+		f.samples = fmt.Appendf(f.samples, "%s,%.3f,%d", level, s.Time.Sub(reply.Result.Start).Seconds(), s.Index)
+		for _, figure := range []*float64{s.PowerW, s.EnergyJ, s.UtilizationPct, s.MemoryMiB, s.ClockMHz, s.TemperatureC} {
+			if f.samples = append(f.samples, ','); figure != nil {
+				f.samples = strconv.AppendFloat(f.samples, *figure, 'f', -1, 64)
+			}
+		}
+		f.samples = fmt.Appendf(f.samples, ",%s\n", strings.Join(s.Throttle, " "))
+	}
+}
+
+func (f *trialFiles) close() error {
+	if f.samples != nil {
+		const header = "level,seconds,gpu,power_w,energy_j,utilization_pct,memory_mib,clock_mhz,temperature_c,throttle\n"
+		f.err = errors.Join(f.err, os.WriteFile(filepath.Join(f.dir, "gpu.csv"), append([]byte(header), f.samples...), 0o666))
+	}
+	for _, log := range f.logs {
+		f.err = errors.Join(f.err, log.Close())
+	}
+	return f.err
+}

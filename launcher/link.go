@@ -1,0 +1,138 @@
+package launcher
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/wire"
+)
+
+// link is a connection to one agent.
+type link struct {
+	name      string
+	transport *transport
+	conn      *wire.Conn
+	lost      chan struct{}
+	err       error // why, once lost is closed
+
+	mu      sync.Mutex
+	lastID  int
+	pending map[int]chan wire.Message
+	log     io.Writer
+}
+
+func dial(ctx context.Context, e host.Endpoint, sshConfig string, attended bool) (*link, error) {
+	cmd, err := transportCommand(e, sshConfig, attended)
+	if err != nil {
+		return nil, err
+	}
+	t, err := startTransport(cmd)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", e.Machine(), err)
+	}
+	conn, err := t.handshake(ctx, e.SSH != "" || e.Via != nil)
+	if err != nil {
+		t.close()
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case e.SSH != "" && errors.Is(err, errHungUp):
+			return nil, fmt.Errorf("%s: %w; check that this works in your shell: ssh %s true", e.SSH, t.explain(err), e.SSH)
+		}
+		return nil, fmt.Errorf("%s: %w", e.Machine(), t.explain(err))
+	}
+	l := &link{name: e.Machine(), transport: t, conn: conn, lost: make(chan struct{}), pending: map[int]chan wire.Message{}, log: io.Discard}
+	go conn.KeepAlive(l.lost)
+	go l.receive()
+	return l, nil
+}
+
+func (l *link) receive() {
+	silence := time.AfterFunc(wire.Patience, l.transport.kill)
+	for m, err := l.conn.Receive(); err == nil; m, err = l.conn.Receive() {
+		silence.Reset(wire.Patience)
+		l.deliver(m)
+	}
+	answered := silence.Stop()
+	l.transport.close()
+	l.err = fmt.Errorf("%s: %w", l.name, l.transport.explain(errHungUp))
+	if !answered {
+		l.err = fmt.Errorf("%s: the agent has been silent for %v", l.name, wire.Patience)
+	}
+	close(l.lost)
+}
+
+func (l *link) deliver(m wire.Message) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch m.Op {
+	case wire.Log:
+		var printed []byte
+		if json.Unmarshal(m.Body, &printed) == nil {
+			_, _ = l.log.Write(printed) // a log that cannot be kept is no reason to lose the launch
+		}
+	case wire.Reply:
+		if reply, ok := l.pending[m.ID]; ok {
+			delete(l.pending, m.ID)
+			reply <- m
+		}
+	}
+}
+
+// logTo sets where the server's output goes.
+func (l *link) logTo(w io.Writer) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.log = w
+}
+
+func (l *link) alive() bool {
+	select {
+	case <-l.lost:
+		return false
+	default:
+		return true
+	}
+}
+
+func (l *link) close() {
+	l.transport.close()
+	<-l.lost
+}
+
+// call makes a call and waits for its answer. When ctx ends it asks the agent
+// to give up, and still waits, so that the next call finds the agent idle.
+func call[Reply any](ctx context.Context, l *link, op wire.Op, request any) (reply Reply, err error) {
+	answer := make(chan wire.Message, 1)
+	l.mu.Lock()
+	l.lastID++
+	id := l.lastID
+	l.pending[id] = answer
+	l.mu.Unlock()
+
+	if l.conn.Send(wire.Message{Op: op, ID: id}, request) != nil {
+		l.close()
+		return reply, l.err
+	}
+	defer context.AfterFunc(ctx, func() { _ = l.conn.Send(wire.Message{Op: wire.Cancel, ID: id}, nil) })()
+	select {
+	case <-l.lost:
+		return reply, l.err
+	case m := <-answer:
+		switch {
+		case m.Error != "" && ctx.Err() != nil:
+			return reply, context.Cause(ctx)
+		case m.Error != "":
+			return reply, fmt.Errorf("%s: %s", l.name, m.Error)
+		case m.Body != nil:
+			err = json.Unmarshal(m.Body, &reply)
+		}
+		return reply, err
+	}
+}

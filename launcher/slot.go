@@ -1,0 +1,156 @@
+// Package launcher reaches hosts and sees one trial through, from the launch to a clean stop.
+// It starts agents, and knows neither why a configuration was chosen nor what it scores.
+package launcher
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/engine"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/wire"
+	"github.com/ringtune/ringtune/space"
+)
+
+const probeTimeout = time.Minute
+
+// Options are what every slot of a campaign shares.
+type Options struct {
+	Server    engine.Server
+	Secrets   map[string]string
+	SSHConfig string // a file for ssh's -F; empty for the user's own
+}
+
+// Slot is the nodes that together run one server. It connects when first used and after
+// a lost connection. It runs one trial at a time, and is not safe for concurrent use.
+type Slot struct {
+	options Options
+	nodes   []host.Endpoint
+	links   []*link // nil until a node has been reached
+}
+
+// NewSlot returns a slot whose first node serves the API.
+func NewSlot(nodes []host.Endpoint, options Options) *Slot {
+	return &Slot{options: options, nodes: nodes, links: make([]*link, len(nodes))}
+}
+
+// Name identifies the slot within a campaign.
+func (s *Slot) Name() string {
+	var names []string
+	for _, node := range s.nodes {
+		names = append(names, node.String())
+	}
+	return strings.Join(names, "+")
+}
+
+// Close ends the agents.
+func (s *Slot) Close() {
+	for _, l := range s.links {
+		if l != nil {
+			l.close()
+		}
+	}
+}
+
+func (s *Slot) connect(ctx context.Context) error {
+	for i, l := range s.links {
+		if l != nil && l.alive() {
+			continue
+		}
+		// Nobody is there to answer a prompt when a connection drops in the night.
+		fresh, err := dial(ctx, s.nodes[i], s.options.SSHConfig, l == nil)
+		if err != nil {
+			return err
+		}
+		s.links[i] = fresh
+	}
+	return nil
+}
+
+// Commands returns what each node runs for a configuration.
+func (s *Slot) Commands(c space.Config) []host.Command {
+	var commands []host.Command
+	for rank, node := range s.nodes {
+		cmd := s.options.Server.Launch(c, rank)
+		if node.GPUs != nil {
+			cmd.Env["CUDA_VISIBLE_DEVICES"] = node.Devices()
+			cmd.Env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID" // makes CUDA's numbers those of nvidia-smi
+		}
+		commands = append(commands, cmd)
+	}
+	return commands
+}
+
+// process adds the secrets that a command names, and no others.
+func (s *Slot) process(cmd host.Command) wire.Process {
+	secrets := maps.Clone(s.options.Secrets)
+	maps.DeleteFunc(secrets, func(name, _ string) bool { return !slices.Contains(cmd.Secrets, name) })
+	return wire.Process{Command: cmd, Secrets: secrets}
+}
+
+// Facts describes each node as the server of a configuration would find it.
+func (s *Slot) Facts(ctx context.Context, c space.Config) ([]host.Facts, error) {
+	if err := s.connect(ctx); err != nil {
+		return nil, err
+	}
+	var nodes []host.Facts
+	for i, cmd := range s.Commands(c) {
+		facts, err := call[host.Facts](ctx, s.links[i], wire.Facts, s.process(cmd))
+		if err == nil {
+			err = s.inspect(ctx, s.links[i], cmd, len(c.Command), &facts)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if node := s.nodes[i]; facts.GPUError == "" && len(facts.GPUs) < len(node.GPUs) {
+			facts.Problems = append(facts.Problems, fmt.Sprintf("it lacks some of the GPUs %s; number them as nvidia-smi -L does", node.Devices()))
+		}
+		nodes = append(nodes, facts)
+	}
+	return nodes, nil
+}
+
+// inspect checks that a command's program exists, and asks the engine for its versions.
+func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs int, facts *host.Facts) error {
+	run := func(argv ...string) (wire.ExecReply, error) {
+		limited, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		probe := cmd
+		probe.Argv = argv
+		reply, err := call[wire.ExecReply](limited, l, wire.Exec, s.process(probe))
+		if ctx.Err() == nil && limited.Err() != nil {
+			return wire.ExecReply{}, nil // a slow answer only leaves the fact unknown
+		}
+		return reply, err
+	}
+
+	found, err := run("/bin/sh", "-c", `p=$(command -v "$1") && { [ "$p" = "$1" ] && [ "${p#*/}" = "$p" ] || [ -x "$p" ]; } || { printf %s "$PATH"; exit 1; }`, "sh", cmd.Argv[0])
+	if err != nil {
+		return err
+	}
+	if found.Code != 0 {
+		facts.Problems = append(facts.Problems, missingProgram(cmd.Argv[0], found.Output, facts.Dir))
+		return nil
+	}
+	for _, argv := range s.options.Server.VersionProbes(cmd.Argv[:ownArgs]) {
+		reply, err := run(argv...)
+		if err != nil {
+			return err
+		}
+		if facts.EngineVersion, facts.NCCLVersion = s.options.Server.ParseVersions(reply.Output); facts.EngineVersion != "" {
+			break
+		}
+	}
+	return nil
+}
+
+func missingProgram(program, path, dir string) string {
+	if strings.Contains(program, "/") {
+		return fmt.Sprintf("%s is not an executable file (commands start in %s); correct server.command", program, dir)
+	}
+	return fmt.Sprintf("%s is not on the PATH of a non-interactive shell (%s); give its full path in server.command", program, path)
+}

@@ -1,0 +1,170 @@
+package launcher
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/wire"
+)
+
+const (
+	loginTimeout  = 2 * time.Minute // time for a person to answer ssh's questions
+	uploadTimeout = 15 * time.Minute
+	closeTimeout  = 10 * time.Second
+)
+
+var errHungUp = errors.New("the connection closed")
+
+// transport is the local process at whose far end an agent runs.
+type transport struct {
+	cmd    *exec.Cmd
+	stdin  io.WriteCloser
+	stdout *os.File
+	stderr lastLines
+	exited chan struct{}
+}
+
+// transportCommand returns the process that gives a shell on the node, or on this machine the agent itself.
+// Ctrl-C must not reach it, or the stop of the server could not be seen through.
+func transportCommand(e host.Endpoint, sshConfig string, attended bool) (*exec.Cmd, error) {
+	var cmd *exec.Cmd
+	switch {
+	case e.SSH != "":
+		args := []string{
+			"-T", // a terminal would echo our input, secrets included
+			"-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes",
+			"-o", "ServerAliveInterval=15", "-o", "ServerAliveCountMax=8",
+		}
+		if sshConfig != "" {
+			args = append(args, "-F", sshConfig)
+		}
+		if !attended {
+			args = append(args, "-o", "BatchMode=yes")
+		}
+		// Ignoring signals, unlike leaving the terminal's process group, lets ssh ask for a password.
+		shield := []string{"-c", `trap '' INT TERM HUP; exec ssh "$@"`, "sh"}
+		return exec.Command("/bin/sh", slices.Concat(shield, args, []string{"--", e.SSH, "sh"})...), nil
+	case e.Via != nil:
+		cmd = exec.Command(e.Via[0], slices.Concat(e.Via[1:], []string{"sh"})...)
+	default:
+		self, err := os.Executable()
+		if err != nil {
+			return nil, fmt.Errorf("find this program: %w", err)
+		}
+		cmd = exec.Command(self, "agent")
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	return cmd, nil
+}
+
+func startTransport(cmd *exec.Cmd) (*transport, error) {
+	t := &transport{cmd: cmd, exited: make(chan struct{})}
+	// Wait would close a pipe of its own making before we had read the last of it.
+	stdout, sink, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer sink.Close()
+	t.stdout, cmd.Stdout, cmd.Stderr = stdout, sink, &t.stderr
+	cmd.WaitDelay = 200 * time.Millisecond // a persistent ssh master keeps stderr open
+	if t.stdin, err = cmd.StdinPipe(); err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		_ = stdout.Close()
+		return nil, err
+	}
+	go func() {
+		defer close(t.exited)
+		_ = cmd.Wait() // ssh's status does not tell a refused connection from a killed agent
+		_ = stdout.SetReadDeadline(time.Now().Add(time.Second))
+	}()
+	return t, nil
+}
+
+// handshake brings up the agent. It is installed first unless the transport is the agent.
+func (t *transport) handshake(ctx context.Context, install bool) (*wire.Conn, error) {
+	defer context.AfterFunc(ctx, t.kill)()
+	patience := time.AfterFunc(loginTimeout, func() {
+		_, _ = io.WriteString(&t.stderr, "\nno answer in time\n")
+		t.kill()
+	})
+	defer patience.Stop()
+
+	in := bufio.NewReader(t.stdout)
+	if install {
+		b, goos, goarch, err := greet(in, t.stdin)
+		if err != nil {
+			return nil, err
+		}
+		patience.Reset(uploadTimeout)
+		if err := b.install(goos, goarch); err != nil {
+			return nil, err
+		}
+	}
+	conn := wire.NewConn(in, t.stdin)
+	hello, err := conn.Receive()
+	if err != nil {
+		return nil, errHungUp
+	}
+	var version int
+	if json.Unmarshal(hello.Body, &version) != nil || version != wire.Version {
+		return nil, errors.New("the agent is from another release; rebuild the ringtune-linux-* file that lies beside this program")
+	}
+	return conn, nil
+}
+
+// close hangs up, which makes the agent stop its server and exit.
+func (t *transport) close() {
+	_ = t.stdin.Close()
+	select {
+	case <-t.exited:
+	case <-time.After(closeTimeout):
+		t.kill()
+		<-t.exited
+	}
+	_ = t.stdout.Close()
+}
+
+func (t *transport) kill() { _ = t.cmd.Process.Kill() }
+
+// explain adds what the closed transport last said to a hang-up.
+func (t *transport) explain(err error) error {
+	if said := t.stderr.String(); errors.Is(err, errHungUp) && said != "" {
+		return fmt.Errorf("%w: %s", err, said)
+	}
+	return err
+}
+
+// lastLines keeps the end of a stream.
+type lastLines struct {
+	mu   sync.Mutex
+	kept []byte
+}
+
+func (l *lastLines) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.kept = append(l.kept, p...)
+	l.kept = l.kept[max(0, len(l.kept)-4096):]
+	return len(p), nil
+}
+
+func (l *lastLines) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	lines := strings.FieldsFunc(string(l.kept), func(r rune) bool { return r == '\n' || r == '\r' })
+	return strings.Join(lines[max(0, len(lines)-2):], " ")
+}

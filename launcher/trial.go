@@ -1,0 +1,193 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/wire"
+	"github.com/ringtune/ringtune/space"
+)
+
+// deathWait is how long a server that looks ill gets to finish its traceback and exit.
+const deathWait = 700 * time.Millisecond
+
+// Job is one launch and what to measure on it.
+type Job struct {
+	Config         space.Config
+	ReadyPath      string
+	StartupTimeout time.Duration
+	Loads          []wire.LoadRequest
+	MaxErrorRate   float64
+	Dir            string // for launch.sh, server.log and gpu.csv
+
+	// Progress, if set, is told what the trial turns to: "start-up", then each workload@level.
+	Progress func(stage string)
+}
+
+// trial is a Job in progress.
+type trial struct {
+	*Slot
+	job     Job
+	files   *trialFiles
+	stage   string
+	outcome record.Outcome
+}
+
+// Run launches a job, measures it and stops it. A crash is an Outcome, and so is the end
+// of ctx. An error means that the harness or the host broke, which says nothing of the job.
+func (s *Slot) Run(ctx context.Context, job Job) (record.Outcome, error) {
+	t := &trial{Slot: s, job: job}
+	err := s.connect(ctx)
+	if err == nil {
+		t.files, err = createTrialFiles(job.Dir, len(s.links))
+	}
+	if err != nil {
+		return t.conclude(ctx, err, nil)
+	}
+	for i, l := range s.links {
+		l.logTo(t.files.logs[i])
+	}
+
+	ending := t.drive(ctx)
+	_, ill := errors.AsType[*symptom](ending)
+	stops, err := t.stop(context.WithoutCancel(ctx), ill)
+	for _, l := range s.links {
+		l.logTo(io.Discard)
+	}
+	if err := t.files.close(); err != nil {
+		t.outcome.Warnings = append(t.outcome.Warnings, "the trial's files are incomplete: "+err.Error())
+	}
+	switch {
+	case err != nil && ending == nil:
+		t.outcome.Warnings = append(t.outcome.Warnings, "the stop was not seen through: "+err.Error())
+	case err != nil:
+		ending = err
+	}
+	return t.conclude(ctx, ending, stops)
+}
+
+// drive takes the server as far as it goes, while a watch on every node stands ready to cut that short.
+func (t *trial) drive(parent context.Context) error {
+	t.enter("start-up")
+	launched, err := t.start(parent)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(parent)
+	var watches sync.WaitGroup
+	defer watches.Wait()
+	defer cancel(nil)
+	for _, l := range t.links {
+		watches.Go(func() {
+			if _, err := call[struct{}](ctx, l, wire.Watch, nil); err != nil {
+				cancel(err)
+			}
+			cancel(died)
+		})
+	}
+
+	err = t.awaitReady(ctx)
+	if err == nil {
+		t.outcome.StartupS = time.Since(launched).Seconds()
+	}
+	for i := 0; err == nil && i < len(t.job.Loads); i++ {
+		err = t.measure(ctx, t.job.Loads[i])
+	}
+	if _, ill := errors.AsType[*symptom](err); ill {
+		select {
+		case <-parent.Done():
+		case <-time.After(deathWait):
+		}
+	}
+	if ctx.Err() != nil && (err != nil || errors.Is(context.Cause(ctx), died)) {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (t *trial) enter(stage string) {
+	t.stage = stage
+	if t.job.Progress != nil {
+		t.job.Progress(stage)
+	}
+}
+
+func (t *trial) start(ctx context.Context) (launched time.Time, err error) {
+	server, config := t.options.Server, t.job.Config
+	key := server.APIKey(config)
+	if key.Kind == space.Secret {
+		key.Text = t.options.Secrets[key.Text]
+	}
+	for i, cmd := range t.Commands(config) {
+		request := wire.StartRequest{Process: t.process(cmd), GPUs: server.GPUs(config) / len(t.links), APIKey: key.Text}
+		reply, err := call[wire.StartReply](ctx, t.links[i], wire.Start, request)
+		if err != nil {
+			return launched, err
+		}
+		if i == 0 {
+			launched, t.outcome.Port = time.Now(), reply.Port
+		}
+		t.files.writeLaunch(i, cmd, reply.Port)
+		if reply.NotStarted != "" {
+			return launched, notStarted(reply.NotStarted)
+		}
+	}
+	return launched, nil
+}
+
+func (t *trial) awaitReady(ctx context.Context) error {
+	request := wire.ReadyRequest{Path: t.job.ReadyPath, Model: t.job.Config.Model, TimeoutS: t.job.StartupTimeout.Seconds()}
+	reply, err := call[wire.ReadyReply](ctx, t.links[0], wire.Ready, request)
+	switch {
+	case err != nil:
+		return err
+	case reply.Refused:
+		return refused(reply.LastSeen)
+	case reply.LastSeen != "":
+		return neverReady(t.job.StartupTimeout, reply.LastSeen)
+	}
+	return nil
+}
+
+func (t *trial) measure(ctx context.Context, load wire.LoadRequest) error {
+	m := goal.Measurement{Workload: load.Workload.Name, Concurrency: load.Level.Concurrency, Rate: load.Level.Rate}
+	t.enter(m.Name())
+	reply, err := call[wire.LoadReply](ctx, t.links[0], wire.Load, load)
+	switch {
+	case err != nil:
+		return err
+	case reply.Stalled:
+		return stalled(reply.Failure)
+	case reply.Failure != "":
+		return requestsFailed(reply.Failure)
+	}
+	if len(t.links) > 1 {
+		reply.GPUs = nil // one node's power is not the server's
+	}
+	t.files.writeSamples(m.Name(), reply)
+	t.outcome.Results = append(t.outcome.Results, newResult(m, reply))
+	if rate := reply.Result.Metrics["error_rate"]; rate > t.job.MaxErrorRate {
+		return requestsFailed(fmt.Sprintf("%s of requests failed, over the limit of %s: %s",
+			goal.Format("error_rate", rate), goal.Format("error_rate", t.job.MaxErrorRate), reply.Result.FirstError))
+	}
+	return nil
+}
+
+// stop ends the server on every node at once.
+func (t *trial) stop(ctx context.Context, crashed bool) ([]wire.StopReply, error) {
+	replies, errs := make([]wire.StopReply, len(t.links)), make([]error, len(t.links))
+	var stops sync.WaitGroup
+	for i, l := range t.links {
+		stops.Go(func() {
+			replies[i], errs[i] = call[wire.StopReply](ctx, l, wire.Stop, wire.StopRequest{Crashed: crashed})
+		})
+	}
+	stops.Wait()
+	return replies, errors.Join(errs...)
+}
