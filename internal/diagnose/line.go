@@ -31,14 +31,6 @@ var (
 	)
 )
 
-func anyOf(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile(strings.Join(patterns, `|`))
-}
-
-func startsWith(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile(`^(?:` + strings.Join(patterns, `|`) + `)`)
-}
-
 // A line is one line of a log, taken apart.
 type line struct {
 	text     string // the message alone

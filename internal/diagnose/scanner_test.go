@@ -141,11 +141,17 @@ func FuzzScanner(f *testing.F) {
 		if verdict(whole) != verdict(pieces) || whole.LastLine() != pieces.LastLine() {
 			t.Errorf("chunking changed the verdict:\n%s\n%s", verdict(whole), verdict(pieces))
 		}
+		text := whole.LastLine()
+		for _, sig := range signatures {
+			if sig.match.matches(text) != sig.match.expression.MatchString(text) {
+				t.Errorf("the quick test for %s rejects %q", sig.id, text)
+			}
+		}
 		found, ok := whole.Cause()
 		if ok && (found.Evidence == "" || found.Line < 1 || found.Line > strings.Count(log, "\n")+1) {
 			t.Errorf("found %+v", found)
 		}
-		if text := found.Evidence + whole.LastLine(); !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		if text += found.Evidence; !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
 			t.Errorf("%q is not fit to print", text)
 		}
 	})

@@ -1,13 +1,11 @@
 package diagnose
 
-import "regexp"
-
 // A signature recognises one kind of line.
 type signature struct {
 	id     string
 	class  Class
 	weight weight
-	match  *regexp.Regexp
+	match  pattern
 	advice string
 	// lasting marks a fault that progress on other ranks does not undo.
 	lasting bool
@@ -35,7 +33,7 @@ var loggedError = signature{id: "logged-error", class: Unknown, weight: hint, ad
 // recognise gives the signature of a message, or nil if it shows no failure.
 func recognise(l line, raised bool) *signature {
 	for i := range signatures {
-		if signatures[i].match.MatchString(l.text) {
+		if signatures[i].match.matches(l.text) {
 			return &signatures[i]
 		}
 	}

@@ -101,6 +101,7 @@ func (s *story) read(l line, number int) {
 // for a while after one has failed, so a fatal marker or a lasting fault stays.
 func (s *story) progressed() {
 	if !s.fatal {
+		s.opening, s.chained = "", false
 		s.clues = slices.DeleteFunc(s.clues, func(c clue) bool { return !c.signature.lasting })
 	}
 }
