@@ -122,7 +122,7 @@ func (a *attack) send(req request, due time.Time) (ok bool) {
 		a.meter.finish(s, rep)
 		return true
 	}
-	if again := a.meter.fail(s, err); again && a.paced == nil {
+	if pause := a.meter.fail(s, err); pause && a.paced == nil {
 		sleep(a.ctx, failurePause)
 	}
 	return false

@@ -145,12 +145,12 @@ func (m *meter) finish(s *stream, r reply) {
 	}
 }
 
-// fail drops a request with its tokens, and reports whether another failed just before it.
-func (m *meter) fail(s *stream, err error) (again bool) {
+// fail drops a request with its tokens, and reports whether its worker should pause.
+func (m *meter) fail(s *stream, err error) (pause bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if !m.remove(s) {
-		return false
+		return true
 	}
 	if m.phase == measuring {
 		m.countFailed(err)

@@ -57,8 +57,8 @@ type fake struct {
 	perChunk   int
 	finalOnly  bool
 	noUsage    bool
-	slots      chan struct{} // limits the requests that run at once
-	delta      string        // the chat field that carries the tokens
+	limit      int    // on the requests that run at once
+	delta      string // the chat field that carries the tokens
 	tokenize   func(string) int
 	cached     func(prompt int) int
 	length     func(call) (tokens int, finish string)
@@ -67,6 +67,7 @@ type fake struct {
 	mu    sync.Mutex
 	born  time.Time
 	calls []call
+	slots chan struct{}
 }
 
 func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -82,14 +83,14 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	f.mu.Lock()
 	if c.n = len(f.calls); c.n == 0 {
-		f.born = c.at
+		f.born, f.slots = c.at, make(chan struct{}, f.limit)
 	}
 	f.calls = append(f.calls, c)
 	f.mu.Unlock()
 	if f.intercept != nil && f.intercept(w, r, c) {
 		return
 	}
-	if f.slots != nil {
+	if f.limit > 0 {
 		select {
 		case f.slots <- struct{}{}:
 			defer func() { <-f.slots }()

@@ -63,7 +63,8 @@ func (r *run) awaitSteady(ctx context.Context) error {
 			return err
 		}
 		marks = append(marks, r.reading.progress)
-		if steady(marks, r.level.Rate > 0) {
+		// Twice running, since noise can hide a trend once.
+		if random := r.level.Rate > 0; steady(marks, random) && steady(marks[:len(marks)-1], random) {
 			return nil
 		}
 	}

@@ -14,17 +14,17 @@ const (
 // These words are one token each in common tokenizers. Their equal length keeps a prompt's count
 // in proportion to its words under a tokenizer that works by the byte, too.
 var words = strings.Fields(`
-	able acid also area army away baby back ball band bank base bear beat been best
+	able acid also area atom away baby back ball band bank base bear beat been best
 	bill bird blue boat body bone book born both call came camp card care case cash
 	cast cell chat city club coal code cold come cook cool copy core cost crop dark
-	data date days dead deal deep diet does done door down draw drop drug each east
+	data date days dead deal deep disk does done door down draw drop drug each east
 	easy edge else even ever face fact fail fair fall farm fast feed feel feet file
 	fill film find fine fire firm fish five flat flow food foot form four free from
 	fuel full fund gain game girl give goal gold good grid grow hair half hall hand
-	hard have head heat held help here high hill hold hole home hope host hour idea
+	hard have head heat held help here high hill hold hole home hook host hour idea
 	into iron item join jump just keep kind king know land last late lead left less
 	life lift like line link list live load lock long look loop loss lost love made
-	mail main make many mark mass mean meat meet menu mind mode moon more most move
+	mail main make many mark mass math mean meat menu mind mode moon more most move
 	much must name near need news next node note once only open over pack page pain
 	pair park part pass past path peak pick plan play plot pool poor port post pull
 	push race rain rank rate read real rest rich ring rise risk road rock role room

@@ -1,0 +1,72 @@
+package loadgen
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func readText(t *testing.T, name, text string) (*Dataset, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return ReadDataset(path)
+}
+
+func TestReadDataset(t *testing.T) {
+	bare := []sample{{Messages: userSays("héllo")}, {Messages: userSays("你好")}}
+	talk := []sample{{Chat: true, Messages: []message{{"user", "hi"}, {"assistant", "yes?"}}}}
+	for _, c := range []struct {
+		name, text string
+		want       []sample
+	}{
+		{"plain", "héllo\n你好\n", bare},
+		{"braces.txt", "{a}\n", []sample{{Messages: userSays("{a}")}}},
+		{"prompts.jsonl", `{"prompt":"héllo"}` + "\n" + `{"prompt":"你好","id":2}`, bare},
+		{"lengths.jsonl", `{"prompt":"a","max_tokens":7}`, []sample{{Messages: userSays("a"), OutputTokens: 7}}},
+		{"chat.jsonl", `{"messages":[{"role":"user","content":[{"type":"text","text":"hi"}]},{"role":"assistant","content":"yes?"}]}`, talk},
+		{"sharegpt.json", "[\n" + `{"conversations":[]},` + "\n" +
+			`{"conversations":[{"from":"gpt","value":"..."},{"from":"human","value":"hi"},{"from":"gpt","value":"yes?"}]}` + "\n]\n", talk},
+	} {
+		for _, text := range []string{c.text, "\uFEFF\r\n" + strings.ReplaceAll(c.text, "\n", "\r\n \r\n")} {
+			read, err := readText(t, c.name, text)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var sent Dataset
+			if wire, err := json.Marshal(read); err != nil || json.Unmarshal(wire, &sent) != nil {
+				t.Fatalf("%s does not survive JSON: %v", c.name, err)
+			}
+			if diff := cmp.Diff(Dataset{Name: c.name, Samples: c.want}, sent); diff != "" {
+				t.Errorf("%q: %s", text, diff)
+			}
+		}
+	}
+}
+
+func TestABrokenDatasetIsNamedByLine(t *testing.T) {
+	const good = `{"prompt":"a"}`
+	for _, c := range []struct{ name, text, want string }{
+		{"d.jsonl", good + "\n\n{\"prompt\":\n", "d.jsonl:3: unexpected end of JSON input; write one"},
+		{"d.jsonl", good + "\n" + `{"text":"a"}`, "d.jsonl:2: the record has no prompt; give it"},
+		{"d.jsonl", `{"prompt":5}`, "d.jsonl:1: prompt cannot be a JSON number; write"},
+		{"d.jsonl", `{"prompt":"a","output_tokens":-1}`, "d.jsonl:1: the output length is -1"},
+		{"d.jsonl", `{"messages":[]}`, "d.jsonl:1: the conversation has no user's message"},
+		{"d.jsonl", `{"messages":[{"role":"user","content":[{"type":"image_url"}]}]}`, "d.jsonl:1: message 1 needs a role and text"},
+		{"d.json", "[\n" + good + ",\n{]", "d.json:3: invalid character"},
+		{"d.json", "[\n" + good + ",\n\n7]", "d.json:4: a record cannot be a JSON number"},
+		{"d.txt", "a\n\xff\xfe", "d.txt:2: this is not UTF-8 text"},
+		{"d.txt", "\n", "d.txt:1: there are no prompts"},
+		{"d.txt", strings.Repeat("a", maxDatasetBytes+1), "over the limit of 32 MiB"},
+	} {
+		if _, err := readText(t, c.name, c.text); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %q", err, c.want)
+		}
+	}
+}
