@@ -84,6 +84,20 @@ func TestEqualRequestsDoNotMoveInWaves(t *testing.T) {
 	out.near(t, "e2e.mean", 2, 0.001) // the shortened first requests are left out
 }
 
+func TestTheRushAtTheStartStaysOutOfTheFigures(t *testing.T) {
+	out := mustSimulate(t, &fake{}, fixed(32, 64), streams(256), window(200*ms, 500*ms))
+	out.near(t, "output_tok_s", 256*64/1.36, 0.01)
+
+	rush := func(age time.Duration) time.Duration {
+		if age < time.Second {
+			return 200 * ms
+		}
+		return 20 * ms
+	}
+	out = mustSimulate(t, &fake{pace: rush}, fixed(32, 400), streams(16), window(1500*ms, 2*time.Second))
+	out.near(t, "tpot.p99", 0.020, 0.01)
+}
+
 func TestEveryKindOfDeltaIsTimed(t *testing.T) {
 	for _, field := range []string{"content", "reasoning", "reasoning_content"} {
 		w := fixed(32, 16)

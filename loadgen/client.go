@@ -9,8 +9,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,6 +21,7 @@ type client struct {
 	base      string // up to and including /v1
 	apiKey    string
 	transport *http.Transport
+	noReuse   atomic.Pointer[http.Transport] // takes over once the server has dropped a kept connection
 }
 
 func newClient(t Target) (*client, error) {
@@ -38,10 +41,37 @@ func newClient(t Target) (*client, error) {
 	}, nil
 }
 
-func (c *client) close() { c.transport.CloseIdleConnections() }
+func (c *client) close() {
+	c.transport.CloseIdleConnections()
+	if t := c.noReuse.Load(); t != nil {
+		t.CloseIdleConnections()
+	}
+}
 
-// do gives the body of a 200 response.
-func (c *client) do(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
+// roundTrip reuses connections for as long as that is safe. llama.cpp closes one after each stream
+// without saying so, and a request sent into it never reaches the server. Such a request goes out
+// again. From then on each has a connection of its own, where any loss is a real failure.
+func (c *client) roundTrip(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
+	if t := c.noReuse.Load(); t != nil {
+		return c.send(ctx, t, method, path, body)
+	}
+	var reused, answered atomic.Bool
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn:              func(info httptrace.GotConnInfo) { reused.Store(info.Reused) },
+		GotFirstResponseByte: func() { answered.Store(true) },
+	})
+	resp, err := c.send(traced, c.transport, method, path, body)
+	if err == nil || !reused.Load() || answered.Load() || ctx.Err() != nil {
+		return resp, err
+	}
+	t := c.transport.Clone()
+	t.DisableKeepAlives = true
+	c.noReuse.CompareAndSwap(nil, t)
+	c.transport.CloseIdleConnections()
+	return c.roundTrip(ctx, method, path, body)
+}
+
+func (c *client) send(ctx context.Context, t *http.Transport, method, path string, body []byte) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -50,7 +80,12 @@ func (c *client) do(ctx context.Context, method, path string, body []byte) (io.R
 	if c.apiKey != "" {
 		req.Header.Set("Authorization", "Bearer "+c.apiKey)
 	}
-	resp, err := c.transport.RoundTrip(req)
+	return t.RoundTrip(req)
+}
+
+// do gives the body of a 200 response.
+func (c *client) do(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
+	resp, err := c.roundTrip(ctx, method, path, body)
 	if err != nil {
 		return nil, &failure{kind: kindConnection, err: err}
 	}

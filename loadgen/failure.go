@@ -43,7 +43,9 @@ func (f *failure) Error() string {
 	return text
 }
 
-var tooLong = regexp.MustCompile(`(?i)context (length|size|window)|max(imum)?[ _]model[ _]len|(prompt|input).{0,40}too (long|large)`)
+// The last form is vLLM's for a prompt that fills the context exactly.
+var tooLong = regexp.MustCompile(`(?i)context (length|size|window)|max(imum)?[ _]model[ _]len|` +
+	`(prompt|input).{0,40}too (long|large)|max_tokens must be at least 1`)
 
 func (f *failure) advice() string {
 	switch {

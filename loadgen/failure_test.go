@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -85,6 +86,18 @@ func TestFailuresAreCountedByKind(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAConnectionClosedBetweenRequestsIsNoFailure(t *testing.T) {
+	f := &fake{}
+	closesSilently := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Context().Value(requestsOnConn{}).(*atomic.Int32).Add(1) > 1 && r.ContentLength > 1000 {
+			panic(http.ErrAbortHandler)
+		}
+		f.ServeHTTP(w, r)
+	})
+	out := mustSimulate(t, closesSilently, fixed(200, 10), streams(4), window(0, 2*time.Second))
+	out.near(t, "error_rate", 0, 0)
 }
 
 func TestAServerThatOnlyFailsEndsTheRunAtOnce(t *testing.T) {

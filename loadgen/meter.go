@@ -109,9 +109,14 @@ func (m *meter) chunk(s *stream, tokens int) {
 		s.first = now
 		m.streaming++
 	}
+	// Until the window opens, an opening request competes with all the others' prompts.
+	restart := s.chunks == 0 || s.opening && m.phase == measuring && s.last.Before(m.start)
 	s.chunks++
 	s.pending++
 	s.last = now
+	if restart {
+		s.startTiming()
+	}
 	m.progress = progress{m.progress.tokens + max(tokens, 1), now}
 	m.health = health{quietSince: now}
 }

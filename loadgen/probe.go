@@ -76,7 +76,7 @@ func (r *run) calibrate(ctx context.Context, short probe) (probe, error) {
 		return short, nil
 	}
 	// The short probe overstates the tokens a word, so this one is no longer than the workload's own.
-	n := max(2*fewWords, min(r.workload.InputTokens.Min, 1024)*fewWords/max(short.prompt, fewWords))
+	n := max(2*fewWords, min(r.workload.InputTokens.Min, 1000)*fewWords/max(short.prompt, fewWords))
 	long, err := r.probe(ctx, n, 1)
 	if perWord := float64(long.prompt-short.prompt) / float64(n-fewWords); perWord > 0.1 {
 		r.source.scale = scale{perWord: perWord, overhead: float64(short.prompt) - perWord*fewWords, measured: true}

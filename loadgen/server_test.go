@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -199,11 +200,16 @@ type outcome struct {
 	took  time.Duration
 }
 
+// requestsOnConn is the context key of a counter that a handler may keep for its connection.
+type requestsOnConn struct{}
+
 func simulate(t *testing.T, h http.Handler, w Workload, l Level, o Options) (out outcome) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		listener := pipes{make(chan net.Conn), make(chan struct{})}
-		server := &http.Server{Handler: h}
+		server := &http.Server{Handler: h, ConnContext: func(ctx context.Context, _ net.Conn) context.Context {
+			return context.WithValue(ctx, requestsOnConn{}, new(atomic.Int32))
+		}}
 		go func() { _ = server.Serve(listener) }()
 		c, _ := newClient(Target{URL: "http://127.0.0.1"})
 		c.transport.DialContext = listener.dial

@@ -136,3 +136,6 @@ func (s *source) spreadStarts(ttft, within time.Duration) {
 		s.ramp = min(time.Duration(s.streams)*250*time.Microsecond, within/4)
 	}
 }
+
+// startup is how long the last stream should take to get its first token.
+func (s *source) startup() time.Duration { return 2*s.ttft + s.ramp }

@@ -7,14 +7,18 @@ type stream struct {
 	request
 	due, first, last time.Time
 
-	chunks      int
-	tokens      int     // that usage has confirmed
-	firstTokens float64 // those in the first chunk
-	inWindow    float64 // those that arrived in the window
-	prompt      int
+	chunks   int
+	tokens   int     // that usage has confirmed
+	inWindow float64 // those that arrived in the window
+	prompt   int
 
 	// Chunks that no usage has covered yet, and how many of them arrived in the window.
 	pending, pendingInWindow int
+
+	// TPOT is timed from one chunk, and leaves out the tokens up to and including that chunk's.
+	timedFrom      time.Time
+	untimed        float64
+	pendingUntimed int
 }
 
 // confirm spreads newly reported tokens evenly over the pending chunks. With running usage that is
@@ -25,29 +29,31 @@ func (s *stream) confirm(tokens int) {
 }
 
 func (s *stream) spread(perChunk float64) {
-	if s.firstTokens == 0 {
-		s.firstTokens = perChunk
-	}
+	s.untimed += perChunk * float64(s.pendingUntimed)
 	s.inWindow += perChunk * float64(s.pendingInWindow)
-	s.pending, s.pendingInWindow = 0, 0
+	s.pending, s.pendingInWindow, s.pendingUntimed = 0, 0, 0
 }
 
 func (s *stream) ttft() float64 { return s.first.Sub(s.due).Seconds() }
 
-// tpot leaves out every token of the first chunk, since those took no time after it.
+// startTiming times TPOT from the latest chunk.
+func (s *stream) startTiming() {
+	s.timedFrom, s.untimed, s.pendingUntimed = s.last, float64(s.tokens), s.pending
+}
+
 func (s *stream) tpot(tokens float64) (seconds float64, ok bool) {
-	if s.chunks < 2 || tokens <= s.firstTokens {
+	if tokens-s.untimed < 0.5 {
 		return 0, false
 	}
-	return s.last.Sub(s.first).Seconds() / (tokens - s.firstTokens), true
+	return s.last.Sub(s.timedFrom).Seconds() / (tokens - s.untimed), true
 }
 
 // meets judges a request that had the given tokens at a time, and would go on to have length.
 func (s *stream) meets(l RequestLimits, at time.Time, tokens, length float64) bool {
 	tpot, _ := s.tpot(tokens)
 	e2e := max(at.Sub(s.due).Seconds(), s.last.Sub(s.due).Seconds()+tpot*(length-tokens))
-	if length > s.firstTokens {
-		tpot = max(tpot, at.Sub(s.first).Seconds()/(length-s.firstTokens)) // it may be stuck
+	if length-s.untimed >= 1 {
+		tpot = max(tpot, at.Sub(s.timedFrom).Seconds()/(length-s.untimed)) // it may be stuck
 	}
 	within := func(seconds float64, limit time.Duration) bool { return limit == 0 || seconds <= limit.Seconds() }
 	return within(s.ttft(), l.TTFT) && within(tpot, l.TPOT) && within(e2e, l.E2E)

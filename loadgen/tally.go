@@ -139,8 +139,8 @@ func (t *tally) countOverdue(open map[*stream]struct{}, end time.Time) {
 		age := end.Sub(s.due).Seconds()
 		if s.chunks == 0 {
 			addAbove(&t.ttft, ttft, age)
-		} else if s.output > 1 {
-			addAbove(&t.tpot, tpot, end.Sub(s.first).Seconds()/float64(s.output-1))
+		} else if timed := float64(s.output) - s.untimed; timed >= 1 {
+			addAbove(&t.tpot, tpot, end.Sub(s.timedFrom).Seconds()/timed)
 		}
 		if addAbove(&t.e2e, e2e, age) && age > 2*e2e {
 			t.overdue++

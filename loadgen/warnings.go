@@ -83,7 +83,7 @@ func (r *run) warnOfSamples(w *warnings) {
 	}
 	for _, s := range statistics[1:] {
 		if have, want := r.meter.samples("e2e." + s.name); have < want {
-			w.addf("too few requests for %s and above: %d whole ones of the %d that it needs; lengthen the window", s.name, have, want)
+			w.addf("too few requests for %s and above: %d ran their full length, of the %d needed; lengthen the window", s.name, have, want)
 			return
 		}
 	}

@@ -47,7 +47,7 @@ func (r *run) warmUp(ctx context.Context) (err error) {
 	case AutoWarmup:
 		err = r.awaitSteady(ctx)
 	default:
-		err = r.awaitTime(ctx, time.Now().Add(r.options.Warmup))
+		err = r.awaitTime(ctx, time.Now().Add(max(r.options.Warmup, r.source.startup())))
 	}
 	if err != nil {
 		return err
