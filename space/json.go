@@ -55,7 +55,7 @@ func foldKeys(flags map[string]Value) error {
 		case flags[flag].Kind == Unset:
 			object = map[string]any{}
 		default:
-			return &SettingError{name, fmt.Errorf("is a key of %s, whose value %s is not a JSON object", flag, flags[flag])}
+			return &SettingError{Name: name, Err: fmt.Errorf("this is a key of %s, whose value %s is not a JSON object", flag, flags[flag])}
 		}
 		setKey(object, strings.Split(path, "."), value)
 		flags[flag] = Value{JSON, encodeJSON(object)}

@@ -12,8 +12,9 @@ import (
 
 // SettingError says which setting could not be merged.
 type SettingError struct {
-	Name string
-	Err  error
+	Name       string
+	Expression string // its condition or derivation, if that is what failed
+	Err        error
 }
 
 func (e *SettingError) Error() string { return e.Name + ": " + e.Err.Error() }
@@ -101,23 +102,27 @@ func (c *Candidate) resolve(st *setting) Value {
 	value := st.value
 	st.resolved, st.value = true, Value{} // a setting that depends on itself reads as unset
 
-	var err error
 	if st.when != "" {
-		var active bool
-		active, err = expression.Holds(st.when, c.Lookup, false)
+		active, err := expression.Holds(st.when, c.Lookup, false)
 		st.inactive = !active
+		c.note(st, st.when, err)
 	}
 	switch {
 	case st.inactive:
 	case value.Kind == Derived:
+		var err error
 		st.value, err = c.derive(value.Text)
+		c.note(st, value.Text, err)
 	default:
 		st.value = value
 	}
-	if err != nil && c.err == nil {
-		c.err = &SettingError{st.name, err}
-	}
 	return st.value
+}
+
+func (c *Candidate) note(st *setting, source string, err error) {
+	if err != nil && c.err == nil {
+		c.err = &SettingError{st.name, source, err}
+	}
 }
 
 // derive leaves a setting out when what it derives from is left out.

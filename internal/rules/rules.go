@@ -71,7 +71,7 @@ func (j Judge) Allow(p space.Point) *space.Candidate {
 func (j Judge) Broken(c *space.Candidate) []Rule {
 	var broken []Rule
 	for _, r := range j.Rules {
-		if prunes, err := j.Prunes(r, c); err != nil {
+		if prunes, err := j.prunes(r, c); err != nil {
 			r.Reason = fmt.Sprintf("%s cannot be evaluated: %v", r.When, err)
 			broken = append(broken, r)
 		} else if prunes {
@@ -81,12 +81,12 @@ func (j Judge) Broken(c *space.Candidate) []Rule {
 	return broken
 }
 
-// Prunes applies one rule. What depends on an unknown fact prunes nothing.
-func (j Judge) Prunes(r Rule, c *space.Candidate) (bool, error) {
+// prunes applies one rule. What depends on an unknown fact prunes nothing.
+func (j Judge) prunes(r Rule, c *space.Candidate) (bool, error) {
 	if r.required && slices.ContainsFunc(r.settings(), c.Inactive) {
 		return false, nil
 	}
-	holds, err := expression.Holds(r.When, j.lookup(c), r.required)
+	holds, err := expression.Holds(r.When, j.Lookup(c), r.required)
 	return holds != r.required, err
 }
 
@@ -105,8 +105,8 @@ func (r Rule) settings() []string {
 	return names
 }
 
-// lookup adds what follows from a whole configuration to its settings and the facts.
-func (j Judge) lookup(c *space.Candidate) expression.Lookup {
+// Lookup adds what follows from a whole configuration to its settings and the facts.
+func (j Judge) Lookup(c *space.Candidate) expression.Lookup {
 	return func(name string) any {
 		collective, counted := strings.CutPrefix(name, "nccl.algorithms.")
 		switch {

@@ -1,0 +1,161 @@
+// Package configs turns a campaign file into a checked, typed value. It needs no host,
+// and reports every mistake at once, each with its line, cause and fix.
+package configs
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/engine"
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/rules"
+	"github.com/ringtune/ringtune/space"
+)
+
+// Campaign is a campaign file with its defaults filled in.
+type Campaign struct {
+	File   string
+	Source []byte
+	Name   string
+	Hosts  [][]host.Endpoint // the nodes of each slot
+
+	Server         engine.Server
+	Secrets        map[string]string // by name; nil if they were not looked up
+	ReadyPath      string
+	StartupTimeout time.Duration
+
+	Space   *space.Space
+	Sampler string
+	Seed    uint64
+	Rules   []rules.Rule // built-in, the user's and require
+
+	Workloads []Workload
+	Measure   Measure
+	Goal      goal.Goal
+	Budget    Budget
+
+	Warnings []string
+
+	root node
+}
+
+// parser gathers a campaign and its mistakes.
+type parser struct {
+	file     string
+	campaign *Campaign
+	errors   Errors
+	nodes    int
+
+	engineKnown bool
+	settings    map[string]node // identifier → where the setting is first named
+	secrets     map[string]node
+	expressions []expressionUse
+}
+
+// Load reads a campaign file. It takes secrets from lookupEnv; with nil, none needs to be set.
+// Its error is of type Errors.
+func Load(path string, lookupEnv func(string) (string, bool)) (*Campaign, error) {
+	source, err := readFile(path)
+	if err != nil {
+		return nil, Errors{{File: path, Message: err.Error()}}
+	}
+	p := newParser(path, source)
+	if root := p.document(source); root.kind != absent {
+		p.parse(root)
+		p.lookUpSecrets(lookupEnv)
+	}
+	if err := p.err(); err != nil {
+		return nil, err
+	}
+	return p.campaign, nil
+}
+
+func newParser(path string, source []byte) *parser {
+	return &parser{
+		file:     path,
+		campaign: &Campaign{File: path, Source: source, Space: &space.Space{}},
+		settings: map[string]node{}, secrets: map[string]node{},
+	}
+}
+
+func readFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	var source []byte
+	if err == nil {
+		defer f.Close()
+		source, err = io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, errors.New(pathErr.Err.Error() + "; name a campaign's YAML file")
+	}
+	if len(source) > maxFileSize {
+		return nil, errors.New("the file is over the limit of 1 MiB; name a campaign's YAML file, and keep prompts in a dataset")
+	}
+	return source, err
+}
+
+func (p *parser) parse(root node) {
+	// Keys that begin with x- are there to hold anchors.
+	root.items = slices.DeleteFunc(root.items, func(n node) bool { return strings.HasPrefix(n.key, "x-") })
+	root = p.fields(root, "version", "name", "hosts", "server", "search", "rules", "workloads", "measure", "goal", "budget", "confirm")
+	if version := root.get("version"); p.text(version, "1") != "1" {
+		p.errorf(version, "this ringtune reads version 1, not %s; write version: 1, or upgrade ringtune", version.text)
+	}
+	p.parseName(root.get("name"))
+	p.parseServer(p.require(root, "server", "say how you start the server today, as in server: {engine: vllm, model: MODEL}"))
+	p.parseSearch(p.require(root, "search", "list what to try, as in search: {flags: {max-num-seqs: [64, 256]}}"))
+	p.parseHosts(root.get("hosts"))
+	p.parseRules(root.get("rules"))
+	p.parseWorkloads(p.require(root, "workloads", "describe the load, as in workloads: {batch: {input_tokens: 256, output_tokens: 256, concurrency: 64}}"))
+	p.parseMeasure(root.get("measure"))
+	p.parseGoal(root.get("goal"))
+	p.parseBudget(root.get("budget"))
+	p.parseConfirm(root.get("confirm"))
+	p.checkCandidates(root.get("server"))
+	p.campaign.root = root
+}
+
+// Mistake returns an error about a key, such as budget.until, for what only a host or an earlier run can show.
+func (c *Campaign) Mistake(key, message string) Errors {
+	n := c.root
+	for part := range strings.SplitSeq(key, ".") {
+		n = n.get(part)
+	}
+	return Errors{{File: c.File, Line: n.line, Key: key, Message: message}}
+}
+
+var unsafeInName = regexp.MustCompile(`[^\pL\pN_.+-]|^[.-]`)
+
+func (p *parser) parseName(n node) {
+	base := strings.TrimSuffix(filepath.Base(p.file), filepath.Ext(p.file))
+	p.campaign.Name = p.text(n, unsafeInName.ReplaceAllString(base, "_"))
+	if unsafeInName.MatchString(p.campaign.Name) {
+		p.errorf(n, "%q cannot name the run's directory; begin with a letter or digit, and use only those and . _ + -", p.campaign.Name)
+	}
+	if p.campaign.Name == "" {
+		p.campaign.Name = "campaign"
+	}
+}
+
+func (p *parser) lookUpSecrets(lookupEnv func(string) (string, bool)) {
+	if lookupEnv == nil {
+		return
+	}
+	p.campaign.Secrets = map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(p.secrets)) {
+		value, _ := lookupEnv(name)
+		if value == "" {
+			p.errorf(p.secrets[name], "the secret %s is not set in this environment; export %s first", name, name)
+		}
+		p.campaign.Secrets[name] = value
+	}
+}

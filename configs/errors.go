@@ -1,0 +1,61 @@
+package configs
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Error is one mistake in a campaign file.
+type Error struct {
+	File    string
+	Line    int    // 0 if it concerns the whole file
+	Key     string // such as search.flags.tp-size
+	Message string // the cause, then the fix
+}
+
+func (e Error) Error() string {
+	place := e.File
+	if e.Line > 0 {
+		place += fmt.Sprintf(":%d", e.Line)
+	}
+	if e.Key != "" {
+		place += ": " + e.Key
+	}
+	return place + ": " + e.Message
+}
+
+// Errors is every mistake in a campaign file, in the order of its lines.
+type Errors []Error
+
+func (list Errors) Error() string {
+	var lines []string
+	for _, e := range list {
+		lines = append(lines, e.Error())
+	}
+	return strings.Join(lines, "\n")
+}
+
+// errorf notes a mistake. Its message reads "cause; fix".
+func (p *parser) errorf(at node, format string, args ...any) {
+	e := Error{p.file, at.line, at.path, fmt.Sprintf(format, args...)}
+	// What an anchor repeats is one mistake.
+	if !slices.ContainsFunc(p.errors, func(old Error) bool {
+		return old.Line == e.Line && old.Message == e.Message && (old.Key == e.Key || at.aliased)
+	}) {
+		p.errors = append(p.errors, e)
+	}
+}
+
+func (p *parser) warnf(at node, format string, args ...any) {
+	p.campaign.Warnings = append(p.campaign.Warnings, Error{p.file, at.line, at.path, fmt.Sprintf(format, args...)}.Error())
+}
+
+func (p *parser) err() error {
+	if len(p.errors) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(p.errors, func(a, b Error) int { return cmp.Compare(a.Line, b.Line) })
+	return p.errors
+}

@@ -1,0 +1,103 @@
+package configs
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/loadgen"
+)
+
+const defaultTrials = 50
+
+// Budget holds the limits of a run; the first one reached ends it. A zero limit does not apply.
+type Budget struct {
+	Trials int
+	Time   time.Duration
+	Until  string // local wall-clock time, as 15:04
+}
+
+func (p *parser) parseGoal(n node) {
+	n = p.fields(n, "maximize", "minimize", "subject_to", "levels")
+	c := p.campaign
+	c.Goal.Geomean = p.oneOf(n.get("levels"), "best", "best", "geomean") == "geomean"
+	if len(c.Workloads) == 0 {
+		return
+	}
+	levels := map[string][]float64{}
+	for _, w := range c.Workloads {
+		levels[w.Name] = []float64{}
+		for _, l := range w.Levels {
+			levels[w.Name] = append(levels[w.Name], max(float64(l.Concurrency), l.Rate))
+		}
+	}
+
+	objective := n.get("maximize")
+	if c.Goal.Minimize = n.has("minimize"); c.Goal.Minimize {
+		objective = n.get("minimize")
+		if n.has("maximize") {
+			p.errorf(objective, "a goal has one objective; keep maximize or minimize, and turn the other into a limit under subject_to")
+		}
+	}
+	var err error
+	c.Goal.Ref, err = goal.ParseRef(p.text(objective, c.Workloads[0].Name+".output_tok_s"), levels)
+	if objective.kind != absent {
+		p.checkMetric(objective, c.Goal.Ref, err)
+	}
+	for _, item := range n.get("subject_to").each() {
+		if text := p.text(item, ""); text != "" {
+			limit, err := goal.ParseLimit(text, levels)
+			p.checkMetric(item, limit.Ref, err)
+			c.Goal.Limits = append(c.Goal.Limits, limit)
+		}
+	}
+}
+
+func (p *parser) checkMetric(at node, ref goal.Ref, parseErr error) {
+	if parseErr != nil {
+		p.errorf(at, "%v", parseErr)
+		return
+	}
+	for _, w := range p.campaign.Workloads {
+		if w.Name != ref.Workload {
+			continue
+		}
+		if ref.Metric == "goodput_tok_s" && w.Goodput == (loadgen.RequestLimits{}) {
+			p.errorf(at, "goodput counts requests that meet limits, and %s has none; add to it goodput: {ttft: 2s, tpot: 50ms}", w.Name)
+		}
+		if family, _, _ := strings.Cut(ref.Metric, "."); w.OutputTokens.Max == 1 && (family == "tpot" || family == "itl") {
+			p.errorf(at, "%s needs replies of two tokens or more; raise output_tokens of %s", ref.Metric, w.Name)
+		}
+	}
+}
+
+func (p *parser) parseBudget(n node) {
+	n = p.fields(n, "trials", "time", "until")
+	b := Budget{
+		Trials: p.integer(n.get("trials"), 0, 1, math.MaxInt32),
+		Time:   p.duration(n.get("time"), 0, time.Second),
+	}
+	if until := p.text(n.get("until"), ""); until != "" {
+		if clock, err := time.Parse("15:04", until); err == nil {
+			b.Until = clock.Format("15:04")
+		} else {
+			p.errorf(n.get("until"), `%q is not a time of day; write hours and minutes on the 24-hour clock, as in "07:45"`, until)
+		}
+	}
+	if b == (Budget{}) {
+		b.Trials = defaultTrials
+	}
+	p.campaign.Budget = b
+}
+
+func (p *parser) parseConfirm(n node) {
+	if n.kind == mapping {
+		n = p.fields(n, "top", "launches")
+		p.integer(n.get("top"), 1, 1, 100)
+		p.integer(n.get("launches"), 5, 1, 100)
+	} else if !p.boolean(n, false) {
+		return
+	}
+	p.warnf(n, "this release does not relaunch the best trial, so the report calls its gain unconfirmed")
+}

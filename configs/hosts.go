@@ -1,0 +1,87 @@
+package configs
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+const maxGPUIndex = 255
+
+func (p *parser) parseHosts(n node) {
+	if n.kind == list && len(n.items) == 0 {
+		p.errorf(n, "the list is empty; name an ssh destination, or remove the key to run on this machine")
+	}
+	c := p.campaign
+	for _, item := range n.each() {
+		before := len(p.errors)
+		e := p.parseEndpoint(item)
+		for _, nodes := range c.Hosts {
+			if len(p.errors) == before && overlap(e, nodes[0]) {
+				p.errorf(item, "%s would share GPUs with the entry %s; list a host once, or give each entry its own gpus", e, nodes[0])
+			}
+		}
+		c.Hosts = append(c.Hosts, []host.Endpoint{e})
+	}
+	if c.Hosts == nil {
+		c.Hosts = [][]host.Endpoint{{{}}}
+	}
+}
+
+func overlap(a, b host.Endpoint) bool {
+	shared := slices.ContainsFunc(a.GPUs, func(i int) bool { return slices.Contains(b.GPUs, i) })
+	return a.Machine() == b.Machine() && (a.GPUs == nil || b.GPUs == nil || shared)
+}
+
+func (p *parser) parseEndpoint(n node) host.Endpoint {
+	if n.kind != mapping {
+		return host.Endpoint{SSH: p.destination(n)}
+	}
+	for _, key := range []string{"nodes", "slurm"} {
+		if n.has(key) {
+			p.errorf(n.get(key), "this release does not support %s; name one host for each server, by ssh or via", key)
+			return host.Endpoint{}
+		}
+	}
+	n = p.fields(n, "ssh", "via", "gpus")
+	if n.has("ssh") && n.has("via") {
+		p.errorf(n, "ssh and via are two ways to reach a host; keep one")
+	}
+	return host.Endpoint{SSH: p.destination(n.get("ssh")), Via: p.words(n.get("via")), GPUs: p.parseGPUs(n.get("gpus"))}
+}
+
+// destination returns "" for this machine.
+func (p *parser) destination(n node) string {
+	name := p.text(n, "local")
+	if strings.HasPrefix(name, "-") || strings.ContainsAny(name, " \t\n,") {
+		p.errorf(n, "%q is not one ssh destination; write [user@]host or an alias, and put options in your ssh config", name)
+	} else if _, port, ok := strings.Cut(name, ":"); ok && strings.Trim(port, "0123456789") == "" {
+		p.errorf(n, "ssh takes no port in this form; write ssh://%s", name)
+	}
+	if name == "local" {
+		return ""
+	}
+	return name
+}
+
+func (p *parser) parseGPUs(n node) []int {
+	if n.kind == absent {
+		return nil
+	}
+	if at, ok := p.settings["CUDA_VISIBLE_DEVICES"]; ok {
+		p.errorf(n, "CUDA_VISIBLE_DEVICES on line %d also chooses GPUs; keep one of the two", at.line)
+	}
+	if len(n.each()) == 0 {
+		p.errorf(n, "the list is empty; name some GPUs, or remove the key to use all")
+	}
+	var gpus []int
+	for _, item := range n.each() {
+		if i := p.integer(item, -1, 0, maxGPUIndex); slices.Contains(gpus, i) {
+			p.errorf(item, "GPU %d is listed twice; remove one", i)
+		} else if i >= 0 {
+			gpus = append(gpus, i)
+		}
+	}
+	return gpus
+}

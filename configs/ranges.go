@@ -1,0 +1,78 @@
+package configs
+
+import (
+	"math"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/nccl"
+	"github.com/ringtune/ringtune/space"
+)
+
+// maxSteps keeps a range's values exact in a float64.
+const maxSteps = 1e12
+
+// parseRange returns nil after a mistake.
+func (p *parser) parseRange(s setting, n node) *space.Range {
+	before, whole := len(p.errors), true
+	bound := func(at node) float64 {
+		text, ok := p.single(at)
+		if bytes, err := nccl.Bytes(text); err == nil && s.scope == space.Env && nccl.IsSize(s.name) {
+			text = bytes
+		}
+		x, isNumber := parseNumber(text)
+		if ok && !isNumber {
+			p.errorf(at, "%q is not a number; write one, with a point for decimals, or list the choices instead", text)
+		}
+		whole = whole && !strings.Contains(text, ".") && x == math.Trunc(x)
+		return x
+	}
+	r := space.Range{
+		Min:  bound(p.require(n, "min", "a range needs both min and max")),
+		Max:  bound(p.require(n, "max", "a range needs both min and max")),
+		Step: bound(n.get("step")),
+		Log:  p.boolean(n.get("log"), false),
+	}
+	if whole && !n.has("step") {
+		r.Step = 1
+	}
+	switch {
+	case len(p.errors) > before || n.get("min").kind == absent || n.get("max").kind == absent:
+	case r.Min > r.Max:
+		p.errorf(n, "min %s exceeds max %s; swap the bounds", n.get("min").text, n.get("max").text)
+	case r.Min == r.Max:
+		p.errorf(n, "min equals max; widen the range, or write [%s]", n.get("min").text)
+	case n.has("step") && r.Step <= 0:
+		p.errorf(n.get("step"), "%s is not above 0; write a positive step", n.get("step").text)
+	case r.Log && r.Min <= 0:
+		p.errorf(n, "a log range cannot reach down to %s; raise min above 0, or remove log", n.get("min").text)
+	case r.Step > 0 && (r.Max-r.Min)/r.Step > maxSteps, math.IsInf(r.Max-r.Min, 0):
+		p.errorf(n, "the range has over %.0g values; give it a larger step", maxSteps)
+	default:
+		if r = snap(r); r.Max > r.Min {
+			return &r
+		}
+		p.errorf(n.get("step"), "a step of %s leaves fewer than two values; make it smaller, or widen the range", n.get("step").text)
+	}
+	return nil
+}
+
+// snap moves the bounds onto values: steps from min, or on a log scale multiples of the step.
+func snap(r space.Range) space.Range {
+	const slack = 1e-9 // so that 0.94 counts as ten steps of 0.01 from 0.84
+	if r.Step == 0 {
+		return r
+	}
+	lowest := r.Min
+	if r.Log {
+		lowest = max(1, math.Ceil(r.Min/r.Step-slack)) * r.Step
+	}
+	highest := lowest + math.Floor((r.Max-lowest)/r.Step+slack)*r.Step
+	// Where a bound is already a value, keep it free of rounding.
+	if math.Abs(lowest-r.Min) > slack*r.Step {
+		r.Min = lowest
+	}
+	if math.Abs(highest-r.Max) > slack*r.Step {
+		r.Max = highest
+	}
+	return r
+}

@@ -1,0 +1,37 @@
+package configs
+
+import (
+	"slices"
+
+	"github.com/ringtune/ringtune/internal/rules"
+	"github.com/ringtune/ringtune/internal/suggest"
+)
+
+func (p *parser) parseRules(n node) {
+	n = p.fields(n, "add", "disable")
+	all := rules.Builtin()
+	var ids []string
+	for _, r := range all {
+		ids = append(ids, r.ID)
+	}
+	for _, item := range n.get("add").each() {
+		item = p.fields(item, "id", "when", "reason")
+		r := rules.Rule{
+			ID:   p.text(p.require(item, "id", "give the rule a short name"), ""),
+			When: p.expression(expressionUse{at: p.require(item, "when", "give the condition under which a candidate is pruned")}),
+		}
+		r.Reason = p.text(item.get("reason"), "the campaign rules out "+r.When)
+		if r.ID == "require" || r.ID != "" && slices.Contains(ids, r.ID) {
+			p.errorf(item.get("id"), "there already is a rule %s; choose another id", r.ID)
+		}
+		all, ids = append(all, r), append(ids, r.ID)
+	}
+	for _, item := range n.get("disable").each() {
+		id := p.text(item, "")
+		if id != "" && !slices.Contains(ids, id) {
+			p.errorf(item, "there is no rule %s; %s", id, suggest.Fix(id, ids))
+		}
+		all = slices.DeleteFunc(all, func(r rules.Rule) bool { return r.ID == id })
+	}
+	p.campaign.Rules = append(all, p.campaign.Rules...)
+}

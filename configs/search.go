@@ -1,0 +1,119 @@
+package configs
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/ringtune/ringtune/internal/rules"
+	"github.com/ringtune/ringtune/internal/search"
+	"github.com/ringtune/ringtune/internal/suggest"
+	"github.com/ringtune/ringtune/space"
+)
+
+func (p *parser) parseSearch(n node) {
+	n = p.fields(n, "sampler", "seed", "flags", "env", "bundles", "require")
+	c, before := p.campaign, len(p.errors)
+	for _, s := range append(p.settingsOf(n.get("flags"), space.Flag), p.settingsOf(n.get("env"), space.Env)...) {
+		if !p.checkSearchable(s) {
+			continue
+		}
+		if param, ok := p.parseParam(s); ok && p.checkUnique(s.at, param.Name) {
+			c.Space.Params = append(c.Space.Params, param)
+		}
+	}
+	for _, bundle := range p.entries(n.get("bundles")) {
+		p.parseBundle(bundle)
+	}
+	if n.kind == mapping && len(c.Space.Params) == 0 && len(p.errors) == before {
+		p.errorf(n, "there is nothing to search; list choices under flags, env or bundles")
+	}
+	for _, item := range n.get("require").each() {
+		if source := p.expression(expressionUse{at: item, required: true}); source != "" {
+			c.Rules = append(c.Rules, rules.Require(source))
+		}
+	}
+	c.Seed = uint64(p.integer(n.get("seed"), 1, 0, math.MaxInt))
+	p.parseSampler(n.get("sampler"))
+}
+
+func (p *parser) parseSampler(n node) {
+	c := p.campaign
+	c.Sampler = p.oneOf(n, "tpe", append(slices.Sorted(maps.Keys(search.Samplers)), "gp")...)
+	switch size := c.Space.Size(); {
+	case c.Sampler == "gp":
+		c.Sampler = "tpe"
+		p.warnf(n, "this release has no gp sampler, so tpe searches instead")
+	case c.Sampler != "grid":
+	case size == 0:
+		p.errorf(n, "a grid cannot cover a continuous range; give every range a step, or use tpe")
+	case size > search.MaxGrid:
+		p.errorf(n, "this grid has %.0f points, over the limit of %d; use larger steps, or tpe", size, search.MaxGrid)
+	}
+}
+
+// checkUnique keeps a flag, a variable and a bundle from sharing a name, by which points and expressions know them.
+func (p *parser) checkUnique(at node, name string) bool {
+	for _, other := range p.campaign.Space.Params {
+		if p.id(other.Name) == p.id(name) {
+			p.errorf(at, "the %s %s is searched under the same name; keep one of the two", other.Scope, other.Name)
+			return false
+		}
+	}
+	return true
+}
+
+func (p *parser) parseParam(s setting) (space.Param, bool) {
+	param, n, before := space.Param{Name: s.name, Scope: s.scope}, s.at, len(p.errors)
+	switch {
+	case n.kind == scalar:
+		p.errorf(n, "a single value leaves nothing to search; write a list, as in [%s, unset], or move it to server", n.text)
+		return param, false
+	case n.kind == list:
+		param.Choices = p.parseChoices(s, n.items)
+		return param, len(param.Choices) > 0
+	}
+
+	keys := []string{"values", "min", "max", "step", "log", "when", "expr", "secret"}
+	nearKey := func(entry node) bool {
+		_, ok := suggest.Nearest(entry.key, keys)
+		return ok
+	}
+	if s.scope == space.Flag && len(n.items) > 0 && !slices.ContainsFunc(n.items, nearKey) {
+		p.errorf(n, "a map here describes a range; to search JSON values, put them in a list, or name one key as %s.%s", s.name, n.items[0].key)
+		return param, false
+	}
+	n = p.fields(n, keys...)
+	param.When = p.expression(expressionUse{at: n.get("when"), owner: s.name})
+	n.items = slices.DeleteFunc(n.items, func(entry node) bool { return entry.key == "when" })
+	switch {
+	case isSpecial(n):
+		param.Choices = p.parseChoices(s, []node{n})
+	case n.has("values") && len(n.items) == 1:
+		param.Choices = p.parseChoices(s, n.get("values").each())
+	case n.has("values") || n.has("expr") || n.has("secret"):
+		p.errorf(n, "values, a range, expr and secret exclude each other; keep one")
+	case len(n.items) == 0 && len(p.errors) == before:
+		p.errorf(n, "there is nothing to choose from; give values, or min and max")
+	case len(n.items) > 0:
+		param.Range = p.parseRange(s, n)
+	}
+	return param, len(param.Choices) > 0 || param.Range != nil
+}
+
+func (p *parser) parseChoices(s setting, items []node) []space.Value {
+	if len(items) == 0 {
+		p.errorf(s.at, "the list of choices is empty; give at least one")
+	}
+	var choices []space.Value
+	for _, item := range items {
+		s.applies = func(c *space.Candidate) bool { return c.Point[s.name].Text == item.get("expr").text }
+		v, ok := p.value(s, item)
+		if ok && slices.ContainsFunc(choices, v.Equal) {
+			p.errorf(item, `%s is listed twice; remove one, or if a comma belongs to a value, quote that value, as in "LL,Simple"`, v)
+		} else if ok {
+			choices = append(choices, v)
+		}
+	}
+	return choices
+}
