@@ -17,6 +17,9 @@ import (
 // deathWait is how long a server that looks ill gets to finish its traceback and exit.
 const deathWait = 700 * time.Millisecond
 
+// StartUp is the stage of a trial until its server serves.
+const StartUp = "start-up"
+
 // Job is one launch and what to measure on it.
 type Job struct {
 	Config         space.Config
@@ -26,7 +29,7 @@ type Job struct {
 	MaxErrorRate   float64
 	Dir            string // for launch.sh, server.log and gpu.csv
 
-	// Progress, if set, is told what the trial turns to: "start-up", then each workload@level.
+	// Progress, if set, is told what the trial turns to: StartUp, then each workload@level.
 	Progress func(stage string)
 }
 
@@ -74,7 +77,7 @@ func (s *Slot) Run(ctx context.Context, job Job) (record.Outcome, error) {
 
 // drive takes the server as far as it goes, while a watch on every node stands ready to cut that short.
 func (t *trial) drive(parent context.Context) error {
-	t.enter("start-up")
+	t.enter(StartUp)
 	launched, err := t.start(parent)
 	if err != nil {
 		return err

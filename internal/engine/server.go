@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -20,7 +21,7 @@ type Server struct {
 
 // Launch returns the command that starts a configuration on one node. Its address is still to be filled in.
 func (s Server) Launch(c space.Config, nodeRank int) host.Command {
-	cmd := s.Environment(c, nodeRank)
+	cmd := s.environment(c, nodeRank)
 	cmd.Argv = slices.Clone(c.Command)
 	if s.AppendArgs {
 		cmd.Argv = append(cmd.Argv, s.modelArgs(c)...)
@@ -35,8 +36,13 @@ func (s Server) Launch(c space.Config, nodeRank int) host.Command {
 	return cmd
 }
 
-// Environment returns a command with the variables and secrets of a configuration, and no arguments.
-func (s Server) Environment(c space.Config, nodeRank int) host.Command {
+// ExportAddress returns where the user's own server listens.
+func (s Server) ExportAddress() host.Address {
+	return host.Address{Host: cmp.Or(s.Listen.Host, s.Address.Host), Port: cmp.Or(s.Listen.Port, s.Address.Port)}
+}
+
+// environment returns a command with the variables and secrets of a configuration, and no arguments.
+func (s Server) environment(c space.Config, nodeRank int) host.Command {
 	cmd := host.Command{Env: map[string]string{}, Secrets: slices.Clone(s.Secrets)}
 	for _, name := range s.Secrets {
 		cmd.Env[name] = space.Value{Kind: space.Secret, Text: name}.String()

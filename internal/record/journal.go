@@ -129,6 +129,9 @@ func (j *Journal) Finish(number int, o Outcome) error {
 	return j.append(event{Finish: &finish{number, o}})
 }
 
+// Reblame records that a trial's failure, first blamed on its host, was its configuration's.
+func (j *Journal) Reblame(number int) error { return j.append(event{Reblame: number}) }
+
 // End records why the run stops.
 func (j *Journal) End(reason string) error { return j.append(event{End: reason}) }
 
@@ -157,3 +160,9 @@ func (j *Journal) append(e event) error {
 
 // Close releases the directory.
 func (j *Journal) Close() error { return j.file.Close() }
+
+// Exists reports whether dir is a run's directory.
+func Exists(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, journalName))
+	return err == nil
+}

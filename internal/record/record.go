@@ -16,7 +16,7 @@ type Setup struct {
 	Name      string            `json:"name"`
 	Simulated bool              `json:"simulated,omitempty"`
 	Source    string            `json:"source"`             // the campaign file
-	Datasets  map[string]string `json:"datasets,omitempty"` // workload → SHA-256 of its file
+	Datasets  map[string]string `json:"datasets,omitempty"` // workload → SHA-256 of its prompts
 	Engine    string            `json:"engine"`
 	Listen    host.Address      `json:"listen"` // where exported commands listen
 	Sampler   string            `json:"sampler"`
@@ -89,7 +89,7 @@ func (r *Record) Best() *Trial {
 // Baseline returns the latest baseline trial that was measured on a slot, or nil.
 func (r *Record) Baseline(slot string) *Trial {
 	for i := len(r.Trials) - 1; i >= 0; i-- {
-		if t := &r.Trials[i]; t.Phase == Baseline && t.State == OK && t.Slot == slot {
+		if t := &r.Trials[i]; t.Phase == Baseline && t.Settled() && t.Slot == slot {
 			return t
 		}
 	}
@@ -103,6 +103,7 @@ type event struct {
 	Begin   *Setup    `json:"begin,omitempty"`
 	Start   *Trial    `json:"start,omitempty"`
 	Finish  *finish   `json:"finish,omitempty"`
+	Reblame int       `json:"reblame,omitempty"` // a trial whose host fault was its configuration's after all
 	End     string    `json:"end,omitempty"`
 }
 
@@ -122,6 +123,9 @@ func (r *Record) apply(e event) error {
 		if r.first.IsZero() {
 			r.first = e.Time
 		}
+		for i := range r.Trials {
+			r.Trials[i].score(r.Goal)
+		}
 	case e.Start != nil:
 		t := *e.Start
 		t.Started, t.Outcome = e.Time, Outcome{State: Running}
@@ -129,6 +133,9 @@ func (r *Record) apply(e event) error {
 	case e.Finish != nil:
 		t := &r.Trials[e.Finish.Number-1]
 		t.Ended, t.Outcome = e.Time, e.Finish.Outcome
+		t.score(r.Goal)
+	case e.Reblame != 0:
+		r.Trials[e.Reblame-1].Failure.Blame = BlameConfig
 	default:
 		r.Ending = e.End
 	}
@@ -152,6 +159,10 @@ func (r *Record) check(e event) error {
 		}
 		if (e.Finish.State == Failed) != (e.Finish.Failure != nil) {
 			return fmt.Errorf("the state of trial %d contradicts its failure", n)
+		}
+	case e.Reblame != 0:
+		if n := e.Reblame; n < 1 || n > len(r.Trials) || !r.Trials[n-1].HostFault() {
+			return fmt.Errorf("trial %d is not blamed on its host", n)
 		}
 	case e.Start == nil && e.End == "":
 		return errors.New("it holds no event")

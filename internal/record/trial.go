@@ -42,7 +42,8 @@ type Trial struct {
 	Number   int            `json:"number"` // from 1
 	Phase    Phase          `json:"phase"`
 	Slot     string         `json:"slot"`
-	Attempt  int            `json:"attempt"` // above 1 after an interruption or a host's fault
+	Attempt  int            `json:"attempt"`         // above 1 after an interruption or a host's fault
+	Check    bool           `json:"check,omitempty"` // a baseline that only tests the host
 	Point    space.Point    `json:"point"`
 	Config   space.Config   `json:"config"`
 	Commands []host.Command `json:"commands"` // one for each node
@@ -60,7 +61,8 @@ type Outcome struct {
 	Results  []Result `json:"results,omitempty"`
 	Failure  *Failure `json:"failure,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
-	goal.Score
+
+	goal.Score `json:"-"` // follows from the results and the latest goal
 }
 
 // Result is one workload at one level.
@@ -83,21 +85,26 @@ type Failure struct {
 	During   string         `json:"during,omitempty"` // "start-up", or the workload and level
 }
 
-// Settled reports whether the trial told us something of its configuration. Only such trials use up budget.
+// Settled reports whether the search can learn from the trial. Only such trials use up budget.
 func (t Trial) Settled() bool {
-	return t.State == OK || t.State == Failed && t.Failure.Blame == BlameConfig
+	return !t.Check && (t.State == OK || t.State == Failed && t.Phase != Baseline && !t.HostFault())
 }
+
+// HostFault reports whether the trial failed through no fault of its configuration.
+func (o Outcome) HostFault() bool { return o.Failure != nil && o.Failure.Blame == BlameHost }
 
 // Dir returns the folder of the trial's files, relative to the run's.
 func (t Trial) Dir() string {
 	return filepath.Join("trials", fmt.Sprintf("%03d", t.Number))
 }
 
-// Measurements returns the part of the results that a goal judges.
-func (o Outcome) Measurements() []goal.Measurement {
+func (t *Trial) score(g goal.Goal) {
+	if t.State != OK || t.Check {
+		return
+	}
 	var measurements []goal.Measurement
-	for _, r := range o.Results {
+	for _, r := range t.Results {
 		measurements = append(measurements, r.Measurement)
 	}
-	return measurements
+	t.Score = g.Score(measurements)
 }

@@ -1,0 +1,115 @@
+// Command ringtune finds the fastest way to serve a model on the hardware you have.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtune/ringtune/configs"
+	"github.com/ringtune/ringtune/internal/agent"
+	"github.com/ringtune/ringtune/internal/sim"
+)
+
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+func main() {
+	os.Exit(execute(os.Args[1:]))
+}
+
+func execute(args []string) int {
+	// The program's hidden roles parse their own arguments and handle their own signals.
+	if len(args) > 0 && args[0] == "agent" {
+		return agent.Main(args[1:])
+	}
+	if len(args) > 0 && args[0] == "sim" {
+		return sim.Main(args[1:])
+	}
+
+	ctx, stop := interruptible()
+	defer stop()
+	root, parsed := newRootCommand()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	_, inCampaign := errors.AsType[configs.Errors](err)
+	_, inUsage := errors.AsType[usageError](err)
+	switch {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil:
+		if !errors.Is(err, context.Canceled) {
+			fmt.Fprintln(os.Stderr, "ringtune:", err)
+		}
+		return exitInterrupted
+	case inCampaign:
+		fmt.Fprintln(os.Stderr, err)
+		return exitUsage
+	case inUsage || !*parsed:
+		fmt.Fprintf(os.Stderr, "ringtune: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
+		return exitUsage
+	}
+	fmt.Fprintln(os.Stderr, "ringtune:", err)
+	return exitFailed
+}
+
+// usageError is a mistake on the command line that cobra does not catch.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// newRootCommand also returns whether the command line got past cobra, which tells bad usage from a failure.
+func newRootCommand() (root *cobra.Command, parsed *bool) {
+	parsed = new(bool)
+	root = &cobra.Command{
+		Use:              "ringtune",
+		Short:            "Find the fastest way to serve a model on the hardware you have",
+		Example:          "  ringtune demo\n  ringtune plan campaign.yaml\n  ringtune run campaign.yaml",
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { *parsed = true },
+	}
+	root.AddCommand(newDemoCommand(), newPlanCommand(), newRunCommand(), newReportCommand())
+	return root, parsed
+}
+
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes one argument, %s, and got %d", cmd.Name(), what, len(args))
+		}
+		return nil
+	}
+}
+
+// interruptible returns a context that the first signal ends. A second one exits at once,
+// which is safe: an agent stops its server when the controller is gone.
+func interruptible() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // under nohup, a closed terminal must not end the night
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // nor must a closed pipe cost the report
+	go func() {
+		<-signals
+		cancel()
+		fmt.Fprintln(os.Stderr, "Stopping. Interrupt again to leave at once.")
+		// Wrappers such as timeout send one signal both to the process and to its group.
+		for first := time.Now(); time.Since(first) < 200*time.Millisecond; {
+			<-signals
+		}
+		os.Exit(exitInterrupted)
+	}()
+	return ctx, cancel
+}

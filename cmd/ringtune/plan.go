@@ -1,0 +1,149 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtune/ringtune/configs"
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/tuner"
+)
+
+func newPlanCommand() *cobra.Command {
+	var offline, asJSON bool
+	var sshConfig string
+	cmd := &cobra.Command{
+		Use:     "plan FILE",
+		Short:   "Check a campaign and its hosts, and show what is pruned",
+		Example: "  ringtune plan campaign.yaml\n  ringtune plan campaign.yaml --offline --json",
+		Args:    oneArgument("the campaign file"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			lookupEnv := os.LookupEnv
+			if offline {
+				lookupEnv = nil
+			}
+			c, err := configs.Load(args[0], lookupEnv)
+			if err != nil {
+				return err
+			}
+			slots, closeSlots := newSlots(c, sshConfig)
+			defer closeSlots()
+			first := slots[0]
+			if offline {
+				slots = nil
+			}
+			plan, err := tuner.NewPlan(cmd.Context(), c, slots)
+			if err != nil {
+				return err
+			}
+			baseline := first.Commands(plan.Baseline.Config)[0].At(c.Server.ExportAddress())
+			if asJSON {
+				return cmp.Or(printJSON(planJSON(plan, baseline)), plan.Err)
+			}
+			printPlan(os.Stdout, plan, baseline)
+			return plan.Err
+		},
+	}
+	cmd.Flags().BoolVar(&offline, "offline", false, "contact no host, and need no secret")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addSSHConfigFlag(cmd, &sshConfig)
+	return cmd
+}
+
+func printPlan(out io.Writer, plan *tuner.Plan, baseline host.Command) {
+	c := plan.Campaign
+	fmt.Fprintf(out, "Campaign %s\n\nHosts\n", c.Name)
+	for _, slot := range plan.Hosts {
+		fmt.Fprintf(out, "  %s\n", describeSlot(c.Server.Name, slot))
+	}
+	if plan.Hosts == nil {
+		fmt.Fprintln(out, "  Not contacted, so rules about hardware prune nothing yet.")
+	}
+	fmt.Fprintf(out, "\nBaseline\n  %s\n", strings.ReplaceAll(baseline.Shell(), "\n", "\n  "))
+
+	direction := "maximize"
+	if c.Goal.Minimize {
+		direction = "minimize"
+	}
+	fmt.Fprintf(out, "\nSearch\n  Goal: %s %s\n", direction, c.Goal.Ref)
+	for _, limit := range c.Goal.Limits {
+		fmt.Fprintf(out, "  Limit: %s\n", limit)
+	}
+	fmt.Fprintf(out, "  Space: %s\n  Sampler: %s, seed %d\n  Budget: %s\n", describeSpace(plan), c.Sampler, c.Seed, describeBudget(c.Budget))
+
+	fmt.Fprintln(out, "\nPruned")
+	pruned := plan.Survey.Pruned
+	for i, entry := range pruned {
+		fmt.Fprintf(out, "  %s\n", describePruned(entry))
+		if i+1 == len(pruned) || pruned[i+1].Reason != entry.Reason {
+			fmt.Fprintf(out, "    %s: %s\n", entry.Rule, entry.Reason)
+		}
+	}
+	if len(pruned) == 0 {
+		fmt.Fprintln(out, "  Nothing.")
+	}
+	if len(plan.Warnings) > 0 {
+		fmt.Fprintf(out, "\nWarnings\n  %s\n", strings.Join(plan.Warnings, "\n  "))
+	}
+}
+
+func describeSpace(plan *tuner.Plan) string {
+	s, survey := plan.Campaign.Space, plan.Survey
+	if survey.Exact {
+		return fmt.Sprintf("%s of %s configurations allowed", goal.Number(float64(survey.Allowed)), goal.Number(float64(survey.Judged)))
+	}
+	size := "continuous"
+	if s.Size() > 0 {
+		size = "up to " + goal.Number(s.Size()) + " configurations"
+	}
+	return fmt.Sprintf("%s, about %.0f%% allowed", size, 100*float64(survey.Allowed)/float64(max(1, survey.Judged)))
+}
+
+func describeBudget(b configs.Budget) string {
+	var limits []string
+	if b.Trials > 0 {
+		limits = append(limits, fmt.Sprintf("%d trials with the baseline", b.Trials))
+	}
+	if b.Time > 0 {
+		limits = append(limits, b.Time.String())
+	}
+	if b.Until != "" {
+		limits = append(limits, "until "+b.Until)
+	}
+	return strings.Join(limits, ", or ")
+}
+
+func planJSON(plan *tuner.Plan, baseline host.Command) any {
+	type spaceJSON struct {
+		Exact   bool `json:"exact"`
+		Judged  int  `json:"judged"`
+		Allowed int  `json:"allowed"`
+	}
+	return struct {
+		Version  int             `json:"version"`
+		Name     string          `json:"name"`
+		Hosts    []record.Slot   `json:"hosts,omitempty"`
+		Baseline host.Command    `json:"baseline"`
+		Space    spaceJSON       `json:"space"`
+		Pruned   []record.Pruned `json:"pruned"`
+		Warnings []string        `json:"warnings,omitempty"`
+	}{
+		1, plan.Campaign.Name, plan.Hosts, baseline,
+		spaceJSON{plan.Survey.Exact, plan.Survey.Judged, plan.Survey.Allowed}, plan.Survey.Pruned, plan.Warnings,
+	}
+}
+
+func printJSON(v any) error {
+	e := json.NewEncoder(os.Stdout)
+	e.SetEscapeHTML(false)
+	e.SetIndent("", "  ")
+	return e.Encode(v)
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/launcher"
+	"github.com/ringtune/ringtune/reports"
+	"github.com/ringtune/ringtune/tuner"
+)
+
+// progress prints a line for each event of a run.
+type progress struct {
+	out    io.Writer
+	record *record.Record
+}
+
+func (p *progress) printf(format string, args ...any) {
+	fmt.Fprintln(p.out, time.Now().Format(time.TimeOnly), fmt.Sprintf(format, args...))
+}
+
+func (p *progress) show(e tuner.Event) {
+	t := e.Trial
+	switch e.Kind {
+	case tuner.Began:
+		p.began()
+	case tuner.Started:
+		p.printf("trial %d on %s: %s", t.Number, t.Slot, p.purpose(t))
+	case tuner.Progressed:
+		if e.Text != launcher.StartUp {
+			p.printf("trial %d: measuring %s", t.Number, e.Text)
+		}
+	case tuner.Finished:
+		line := reports.Outcome(p.record, t)
+		if p.record.Simulated && t.State == record.OK {
+			line += ", simulated"
+		}
+		if best := p.record.Best(); best != nil && best.Number == t.Number && t.Phase != record.Baseline {
+			line += ", the best so far"
+		}
+		p.printf("trial %d: %s", t.Number, line)
+	case tuner.Noted:
+		p.printf("%s", e.Text)
+	}
+}
+
+func (p *progress) began() {
+	r := p.record
+	for _, slot := range r.Slots {
+		p.printf("%s", describeSlot(r.Engine, slot))
+	}
+	for _, entry := range r.Pruned {
+		p.printf("pruned: %s (%s)", describePruned(entry), entry.Rule)
+	}
+	for _, warning := range r.Warnings {
+		p.printf("warning: %s", warning)
+	}
+	if len(r.Trials) > 0 {
+		p.printf("resuming after trial %d", len(r.Trials))
+	}
+}
+
+func (p *progress) purpose(t record.Trial) string {
+	switch {
+	case t.Check:
+		return "the baseline again, to test the host"
+	case t.Phase == record.Baseline:
+		return "the baseline"
+	}
+	return strings.Join(reports.Changes(p.record, t), " ")
+}
+
+func slotNames(slots []tuner.Slot) string {
+	var names []string
+	for _, slot := range slots {
+		names = append(names, slot.Name())
+	}
+	return strings.Join(names, ", ")
+}
+
+func describeSlot(engine string, slot record.Slot) string {
+	head := slot.Nodes[0]
+	line := slot.Name + ": " + head.Hardware()
+	if head.EngineVersion != "" {
+		line += ", " + engine + " " + head.EngineVersion
+	}
+	if head.NCCLVersion != "" {
+		line += ", NCCL " + head.NCCLVersion
+	}
+	return line
+}
+
+func describePruned(entry record.Pruned) string {
+	if entry.With != "" {
+		return fmt.Sprintf("%s=%s with %s", entry.Setting, entry.Value, entry.With)
+	}
+	return entry.Setting + "=" + entry.Value
+}

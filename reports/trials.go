@@ -1,0 +1,110 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+// maxRows is more than a night's trials, and keeps the report of a longer run readable.
+const maxRows = 100
+
+func (p *page) ranking(r *record.Record) {
+	ranked := slices.DeleteFunc(slices.Clone(r.Trials), func(t record.Trial) bool { return t.State != record.OK || t.Check })
+	if len(ranked) == 0 {
+		return
+	}
+	slices.SortStableFunc(ranked, func(a, b record.Trial) int { return cmp.Compare(rank(r.Goal, a), rank(r.Goal, b)) })
+	// The objective gets a column of its own only if no other shows it.
+	shown := slices.Contains([]string{"output_tok_s", "total_tok_s", "power_w", "ttft.p50", "tpot.p50"}, r.Goal.Metric) && !r.Goal.Geomean
+
+	var rows [][]string
+	for i, t := range ranked {
+		result, place, objective, level, slot := headline(r, t), "", "", "", ""
+		if t.Objective != nil {
+			place = strconv.Itoa(i + 1)
+			if !shown {
+				objective = goal.Format(r.Goal.Metric, *t.Objective)
+			}
+		}
+		if len(t.Results) > 1 {
+			level = prose(result.Name())
+		}
+		if len(r.Slots) > 1 {
+			slot = code(t.Slot)
+		}
+		rows = append(rows, []string{
+			place, trialLink(t, ""), slot, objective, gain(r, t), level,
+			figure(result, "output_tok_s"), figure(result, "total_tok_s"), figure(result, "power_w"),
+			figure(result, "ttft.p50"), figure(result, "tpot.p50"), prose(strings.Join(t.Missed, ", ")), settings(r, t),
+		})
+	}
+	p.block("## Trials")
+	p.cappedTable([]string{
+		"Rank", "Trial", "Host", code(r.Goal.Metric), "Against baseline", "Level",
+		"Output", "Total", "Power", "TTFT p50", "TPOT p50", "Missed", "Changes",
+	}, rows)
+}
+
+// rank is lowest for the best trial, and highest for one that missed a limit.
+func rank(g goal.Goal, t record.Trial) float64 {
+	switch {
+	case t.Objective == nil:
+		return math.Inf(1)
+	case g.Minimize:
+		return *t.Objective
+	}
+	return -*t.Objective
+}
+
+func (p *page) failures(r *record.Record) {
+	var rows [][]string
+	var advice []string
+	for _, t := range r.Trials {
+		f := t.Failure
+		if f == nil {
+			continue
+		}
+		link := strconv.Itoa(t.Number)
+		if t.Port != "" { // it was started, so it has a log
+			link = trialLink(t, "server.log")
+		}
+		rows = append(rows, []string{link, code(string(f.Class)), string(f.Blame), prose(f.During), code(f.Evidence), settings(r, t)})
+		if line := fmt.Sprintf("- %s: %s\n", code(string(f.Class)), prose(f.Advice)); f.Advice != "" && !slices.Contains(advice, line) {
+			advice = append(advice, line)
+		}
+	}
+	if rows == nil {
+		return
+	}
+	p.block("## Failures")
+	p.cappedTable([]string{"Trial", "Class", "Blame", "During", "Cause", "Changes"}, rows)
+	if advice != nil {
+		p.WriteString(strings.Join(advice, "") + "\n")
+	}
+}
+
+func settings(r *record.Record, t record.Trial) string {
+	if t.Phase == record.Baseline {
+		return "baseline"
+	}
+	return codes(Changes(r, t))
+}
+
+func trialLink(t record.Trial, file string) string {
+	return fmt.Sprintf("[%d](%s/%s)", t.Number, filepath.ToSlash(t.Dir()), file)
+}
+
+func (p *page) cappedTable(header []string, rows [][]string) {
+	p.table(header, rows[:min(len(rows), maxRows)])
+	if len(rows) > maxRows {
+		p.block("The other %d are in `ringtune report --format json`.", len(rows)-maxRows)
+	}
+}

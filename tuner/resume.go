@@ -1,0 +1,116 @@
+package tuner
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ringtune/ringtune/configs"
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+const startAfresh = "start a new run in another directory, with --out"
+
+// CheckResume objects if a campaign may not add trials to a record. It needs no host.
+func CheckResume(c *configs.Campaign, r *record.Record) error {
+	if r.Settled() > 0 {
+		var mistakes configs.Errors
+		for _, key := range c.ChangesSince([]byte(r.Source)) {
+			mistakes = append(mistakes, c.Mistake(key, "this has changed since the run began, so new trials could not be compared with the old; undo the change, or "+startAfresh)...)
+		}
+		for name, digest := range datasets(c) {
+			if was, ok := r.Datasets[name]; ok && was != digest {
+				mistakes = append(mistakes, c.Mistake("workloads."+name+".dataset", "its prompts have changed since the run began; restore the file, or "+startAfresh)...)
+			}
+		}
+		if mistakes != nil {
+			return mistakes
+		}
+	}
+	now := time.Now()
+	b := budget(c, r, now)
+	if trialsLeft := b.Trials == 0 || r.Settled() < b.Trials; trialsLeft && b.Until != "" && now.After(b.UntilDate) {
+		return c.Mistake("budget.until", fmt.Sprintf("this run's budget ended at %s; give it a new one, with another time of day, or with time or trials in place of until",
+			b.UntilDate.Local().Format("15:04 on 2 January")))
+	}
+	return nil
+}
+
+func (p *Plan) checkSameHosts(r *record.Record) error {
+	if r.Settled() == 0 {
+		return nil
+	}
+	if difference := unlike(r.Slots[0].Nodes, p.Hosts[0].Nodes); difference != "" {
+		return fmt.Errorf("the run's earlier trials and %s differ in %s, so they could not be compared; %s", p.Hosts[0].Name, difference, startAfresh)
+	}
+	return nil
+}
+
+func (p *Plan) setup(r *record.Record) record.Setup {
+	c := p.Campaign
+	return record.Setup{
+		Name: c.Name, Simulated: p.Simulated(), Source: string(c.Source), Datasets: datasets(c),
+		Engine: c.Server.Name, Listen: c.Server.ExportAddress(),
+		Sampler: c.Sampler, Seed: c.Seed, Goal: c.Goal, Budget: budget(c, r, time.Now()),
+		Slots: p.Hosts, Pruned: p.Survey.Pruned, Warnings: p.Warnings,
+	}
+}
+
+// Simulated reports whether the engine or the GPUs call themselves simulated.
+// Going by that keeps the label on a copy of the demo's campaign.
+func (p *Plan) Simulated() bool {
+	for _, h := range p.Hosts {
+		if strings.Contains(h.Nodes[0].EngineVersion+h.Nodes[0].Hardware(), "simulated") {
+			return true
+		}
+	}
+	return false
+}
+
+func datasets(c *configs.Campaign) map[string]string {
+	digests := map[string]string{}
+	for _, w := range c.Workloads {
+		if w.Dataset != nil {
+			prompts, _ := json.Marshal(w.Dataset.Samples)
+			digests[w.Name] = fmt.Sprintf("%x", sha256.Sum256(prompts))
+		}
+	}
+	return digests
+}
+
+// budget keeps the date that until was first given, for as long as the campaign says the same time.
+func budget(c *configs.Campaign, r *record.Record, now time.Time) record.Budget {
+	b := record.Budget{Trials: c.Budget.Trials, TimeS: c.Budget.Time.Seconds(), Until: c.Budget.Until}
+	if b.Until == "" {
+		return b
+	}
+	if b.Until == r.Budget.Until && r.Settled() > 0 {
+		b.UntilDate = r.Budget.UntilDate
+	}
+	b.UntilDate = cmp.Or(b.UntilDate, nextTimeOfDay(b.Until, now))
+	return b
+}
+
+func nextTimeOfDay(clock string, now time.Time) time.Time {
+	t, _ := time.Parse("15:04", clock) // configs has checked it
+	day := now.Day()
+	if now.Hour()*60+now.Minute() >= t.Hour()*60+t.Minute() {
+		day++
+	}
+	return time.Date(now.Year(), now.Month(), day, t.Hour(), t.Minute(), 0, 0, now.Location())
+}
+
+// deadline returns when a run that is going at now must end, or the zero time.
+func deadline(r *record.Record, now time.Time) time.Time {
+	end := r.Budget.UntilDate
+	if r.Budget.TimeS > 0 {
+		spent := now.Round(0).Add(time.Duration(r.Budget.TimeS*float64(time.Second)) - r.Elapsed)
+		if end.IsZero() || spent.Before(end) {
+			end = spent
+		}
+	}
+	return end
+}

@@ -1,0 +1,160 @@
+package tuner
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/search"
+	"github.com/ringtune/ringtune/space"
+)
+
+// schedule decides the next trial from the record and the time, and from nothing else.
+type schedule struct {
+	*Plan
+	record   *record.Record
+	earlier  int // trials from before this start or resume
+	deadline time.Time
+}
+
+// next returns a trial for a slot, or else why there is none.
+func (s schedule) next(slot string, now time.Time) (t *record.Trial, why string, err error) {
+	baseline := &record.Trial{Phase: record.Baseline, Config: s.Baseline.Config, Point: s.Campaign.Space.Locate(s.Baseline)}
+	switch limit := s.record.Budget.Trials; {
+	case limit > 0 && s.committed() >= limit:
+		return nil, fmt.Sprintf("its budget of %d trials is spent", limit), nil
+	case !s.deadline.IsZero() && now.Add(s.typicalTrial()).After(s.deadline):
+		return nil, "its time allows no further trial", nil
+	case s.record.Baseline(slot) == nil:
+		return baseline, "", nil
+	case len(s.hostFaults(slot, len(s.record.Trials))) >= 2:
+		baseline.Check = true
+		return baseline, "", nil
+	}
+
+	c, err := s.candidate()
+	if errors.Is(err, search.ErrExhausted) {
+		return nil, err.Error(), nil
+	} else if err != nil {
+		return nil, "", err
+	}
+	return &record.Trial{Phase: record.Search, Point: c.Point, Config: c.Config}, "", nil
+}
+
+// committed counts the trials that have used up budget or may yet.
+func (s schedule) committed() int {
+	n := 0
+	for _, t := range s.record.Trials {
+		if t.Settled() || t.State == record.Running && !t.Check {
+			n++
+		}
+	}
+	return n
+}
+
+func (s schedule) typicalTrial() time.Duration {
+	var durations []time.Duration
+	for _, t := range s.record.Trials {
+		if t.State == record.OK {
+			durations = append(durations, t.Ended.Sub(t.Started))
+		}
+	}
+	if len(durations) == 0 {
+		return 0
+	}
+	slices.Sort(durations)
+	return durations[len(durations)/2]
+}
+
+// hostFaults returns the unbroken run of host faults that a slot's trials up to a number end in, latest first.
+func (s schedule) hostFaults(slot string, upTo int) []record.Trial {
+	var faults []record.Trial
+	for _, t := range slices.Backward(s.record.Trials[s.earlier:upTo]) {
+		switch {
+		case t.Slot != slot:
+		case !t.HostFault():
+			return faults
+		default:
+			faults = append(faults, t)
+		}
+	}
+	return faults
+}
+
+// candidate repeats what was cut short, and otherwise asks the sampler.
+func (s schedule) candidate() (*space.Candidate, error) {
+	taken := map[string]bool{s.Baseline.Config.Key(): true}
+	var seen []search.Observation
+	var pending []space.Point
+	for _, t := range s.record.Trials {
+		switch {
+		case t.State == record.Running:
+			pending = append(pending, t.Point)
+		case t.Settled():
+			seen = append(seen, s.observe(t))
+		default:
+			continue
+		}
+		taken[t.Config.Key()] = true
+	}
+	allowed := func(p space.Point) bool {
+		c := s.judge.Allow(p)
+		return c != nil && !taken[c.Config.Key()]
+	}
+
+	for _, t := range s.record.Trials {
+		if t.Phase == record.Search && !taken[t.Config.Key()] {
+			if point, ok := s.complete(t.Point); ok && allowed(point) && s.judge.Allow(point).Config.Key() == t.Config.Key() {
+				return s.judge.Allow(point), nil
+			}
+		}
+	}
+	// Counting only what was learnt makes a resumed run propose what an unbroken one would have.
+	rng := rand.New(rand.NewPCG(s.Campaign.Seed, uint64(len(seen)+len(pending))))
+	point, err := search.Samplers[s.Campaign.Sampler].Next(search.Problem{Space: s.Campaign.Space, Allowed: allowed}, seen, pending, rng)
+	if err != nil {
+		return nil, err
+	}
+	return s.judge.Allow(point), nil
+}
+
+// complete gives a recorded point's inactive parameters a value. It fails if the space has lost one of the others.
+func (s schedule) complete(recorded space.Point) (space.Point, bool) {
+	point := space.Point{}
+	for _, p := range s.Campaign.Space.Params {
+		v, active := recorded[p.Name]
+		if !active {
+			v = p.At(0)
+		} else if _, offered := p.Position(v); !offered {
+			return nil, false
+		}
+		point[p.Name] = v
+	}
+	return point, true
+}
+
+func (s schedule) observe(t record.Trial) search.Observation {
+	switch {
+	case t.State != record.OK:
+		return search.Observation{Point: t.Point, Status: search.Crashed}
+	case t.Objective == nil:
+		return search.Observation{Point: t.Point, Status: search.MissedLimit}
+	case s.record.Goal.Minimize:
+		return search.Observation{Point: t.Point, Value: -*t.Objective}
+	}
+	return search.Observation{Point: t.Point, Value: *t.Objective}
+}
+
+// attempt counts the launches of a trial's configuration that told us nothing, and the one to come.
+func (s schedule) attempt(next *record.Trial) int {
+	n, key := 1, next.Config.Key()
+	for _, t := range s.record.Trials {
+		if !t.Settled() && !t.Check && !next.Check && t.State != record.Running && t.Config.Key() == key {
+			n++
+		}
+	}
+	return n
+}
