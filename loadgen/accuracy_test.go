@@ -85,8 +85,14 @@ func TestEqualRequestsDoNotMoveInWaves(t *testing.T) {
 }
 
 func TestTheRushAtTheStartStaysOutOfTheFigures(t *testing.T) {
-	out := mustSimulate(t, &fake{}, fixed(32, 64), streams(256), window(200*ms, 500*ms))
+	f := &fake{}
+	out := mustSimulate(t, f, fixed(32, 64), streams(256), window(200*ms, 500*ms))
 	out.near(t, "output_tok_s", 256*64/1.36, 0.01)
+	for _, c := range f.load()[:256] {
+		if c.at.Add(100*ms).After(out.Start) && c.MaxTokens < 64 {
+			t.Fatalf("the window opened before call %d had its first token", c.n)
+		}
+	}
 
 	rush := func(age time.Duration) time.Duration {
 		if age < time.Second {
