@@ -65,11 +65,11 @@ func (p *parser) checkUnique(at node, name string) bool {
 
 func (p *parser) parseParam(s setting) (space.Param, bool) {
 	param, n, before := space.Param{Name: s.name, Scope: s.scope}, s.at, len(p.errors)
-	switch {
-	case n.kind == scalar:
+	switch n.kind {
+	case scalar:
 		p.errorf(n, "a single value leaves nothing to search; write a list, as in [%s, unset], or move it to server", n.text)
 		return param, false
-	case n.kind == list:
+	case list:
 		param.Choices = p.parseChoices(s, n.items)
 		return param, len(param.Choices) > 0
 	}

@@ -51,6 +51,7 @@ var workloadKeys = []string{
 }
 
 func (p *parser) parseWorkload(n node) Workload {
+	before := len(p.errors)
 	n = p.fields(n, workloadKeys...)
 	w := loadgen.Workload{
 		Name:         n.key,
@@ -80,6 +81,9 @@ func (p *parser) parseWorkload(n node) Workload {
 		if n.has("dataset") && n.has(key) {
 			p.errorf(n.get(key), "this shapes synthetic prompts, which the dataset replaces; keep one of the two")
 		}
+	}
+	if err := w.Check(); err != nil && len(p.errors) == before && n.kind == mapping {
+		p.errorf(n, "%v", err)
 	}
 	return Workload{w, p.parseLevels(n)}
 }

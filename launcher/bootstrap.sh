@@ -10,9 +10,10 @@
 	# A folder in a shared place is trusted only if it is ours and closed to others.
 	rt_ours() { [ -d "$1" ] && [ ! -L "$1" ] && [ -O "$1" ] && chmod 700 "$1"; }
 
+	# An error about the file also holds the hash, in its name, so look for more than that.
 	rt_runs() {
 		rt_output=$("$1" agent hash 2>&1 </dev/null)
-		case $rt_output in *"$rt_hash"*) return 0 ;; esac
+		case $rt_output in *"sha256=$rt_hash"*) return 0 ;; esac
 		return 1
 	}
 

@@ -19,7 +19,8 @@ const (
 // ownFields are the request fields on which the measurement rests.
 var ownFields = []string{"model", "prompt", "messages", "max_tokens", "max_completion_tokens", "n", "stream", "stream_options"}
 
-func (w Workload) check() error {
+// Check says why Run would refuse the workload, if it would.
+func (w Workload) Check() error {
 	switch {
 	case w.Endpoint != "" && w.Endpoint != completions && w.Endpoint != chat:
 		return fmt.Errorf("endpoint %q is unknown; use completions or chat", w.Endpoint)

@@ -33,6 +33,9 @@ func failf(kind, format string, args ...any) *failure {
 	return &failure{kind: kind, err: fmt.Errorf(format, args...)}
 }
 
+// HTTPStatus lets a caller tell a refusal from a server that is not ready. It is 0 for other kinds.
+func (f *failure) HTTPStatus() int { return f.status }
+
 func (f *failure) Unwrap() error { return f.err }
 
 func (f *failure) Error() string {

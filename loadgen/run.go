@@ -15,7 +15,7 @@ const defaultStallTimeout = 2 * time.Minute
 // there is no result, and wraps ErrStalled, ErrFailing or the context's error unless the input was bad.
 func Run(ctx context.Context, t Target, w Workload, l Level, o Options) (Result, error) {
 	c, err := newClient(t)
-	if err := errors.Join(err, w.check(), l.check(fileLimit()), o.check()); err != nil {
+	if err := errors.Join(err, w.Check(), l.check(fileLimit()), o.check()); err != nil {
 		return Result{}, err
 	}
 	defer c.close()

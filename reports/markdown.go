@@ -196,10 +196,7 @@ func (p *page) warnings(r *record.Record, best *record.Trial) {
 
 func (p *page) setup(r *record.Record) {
 	p.block("## Set-up")
-	objective := "maximize " + code(r.Goal.Ref.String())
-	if r.Goal.Minimize {
-		objective = "minimize " + code(r.Goal.Ref.String())
-	}
+	objective := r.Goal.Direction() + " " + code(r.Goal.String())
 	if r.Goal.Geomean {
 		objective += ", as a geometric mean over its levels"
 	}

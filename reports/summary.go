@@ -71,10 +71,10 @@ func gain(r *record.Record, t record.Trial) string {
 }
 
 func change(from, to float64) string {
-	switch {
-	case from == to:
+	switch from {
+	case to:
 		return "same"
-	case from == 0:
+	case 0:
 		return "up from 0"
 	}
 	return fmt.Sprintf("%+.1f%%", (to/from-1)*100)

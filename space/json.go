@@ -58,7 +58,9 @@ func foldKeys(flags map[string]Value) error {
 			return &SettingError{Name: name, Err: fmt.Errorf("this is a key of %s, whose value %s is not a JSON object", flag, flags[flag])}
 		}
 		setKey(object, strings.Split(path, "."), value)
-		flags[flag] = Value{JSON, encodeJSON(object)}
+		if merged := (Value{JSON, encodeJSON(object)}); !merged.Equal(flags[flag]) {
+			flags[flag] = merged
+		}
 	}
 	return nil
 }

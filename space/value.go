@@ -75,6 +75,8 @@ func (v Value) canonical() string {
 	switch v.Kind {
 	case Unset:
 		return ""
+	case Switch:
+		return v.Text // --flag is not --flag true
 	case Number:
 		if strings.Contains(v.Text, ".") && !strings.ContainsAny(v.Text, "eE") {
 			v.Text = strings.TrimSuffix(strings.TrimRight(v.Text, "0"), ".")

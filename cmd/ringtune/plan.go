@@ -69,11 +69,7 @@ func printPlan(out io.Writer, plan *tuner.Plan, baseline host.Command) {
 	}
 	fmt.Fprintf(out, "\nBaseline\n  %s\n", strings.ReplaceAll(baseline.Shell(), "\n", "\n  "))
 
-	direction := "maximize"
-	if c.Goal.Minimize {
-		direction = "minimize"
-	}
-	fmt.Fprintf(out, "\nSearch\n  Goal: %s %s\n", direction, c.Goal.Ref)
+	fmt.Fprintf(out, "\nSearch\n  Goal: %s %s\n", c.Goal.Direction(), c.Goal.Ref)
 	for _, limit := range c.Goal.Limits {
 		fmt.Fprintf(out, "  Limit: %s\n", limit)
 	}

@@ -42,11 +42,10 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	}()
 
 	<-ctx.Done()
-	s, err := a.current()
-	if err != nil {
-		return nil //nolint:nilerr // there is nothing to stop
+	if s, err := a.current(); err == nil {
+		return s.end(context.WithoutCancel(ctx), false)
 	}
-	return s.end(context.WithoutCancel(ctx), false)
+	return nil
 }
 
 func (a *agent) dispatch(ctx context.Context, m wire.Message) {

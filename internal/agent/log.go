@@ -73,14 +73,19 @@ func (l *serverLog) Write(p []byte) (int, error) {
 	if l.closed {
 		return len(p), nil
 	}
+	whole := 0
+	if end := bytes.LastIndexAny(p, "\r\n"); end >= 0 {
+		whole = len(l.partial) + end + 1
+	}
 	l.partial = append(l.partial, p...)
-	whole := bytes.LastIndexAny(l.partial, "\r\n") + 1
 	if len(l.partial)-whole > logChunk+l.longest {
 		l.partial = []byte(l.redact.Replace(string(l.partial)))
 		whole = max(0, len(l.partial)-l.longest)
 	}
-	l.accept(l.partial[:whole])
-	l.partial = slices.Delete(l.partial, 0, whole)
+	if whole > 0 {
+		l.accept(l.partial[:whole])
+		l.partial = slices.Delete(l.partial, 0, whole)
+	}
 	return len(p), nil
 }
 

@@ -44,6 +44,6 @@ func printOwnHash() error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Printf("%x\n", sha256.Sum256(program))
+	_, err = fmt.Printf("sha256=%x\n", sha256.Sum256(program))
 	return err
 }

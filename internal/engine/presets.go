@@ -109,6 +109,9 @@ func defaults(rows ...string) map[string]space.Value {
 	for entry := range strings.FieldsSeq(strings.Join(rows, " ")) {
 		name, text, _ := strings.Cut(entry, "=")
 		table[name] = space.Scalar(text)
+		if text == "false" {
+			table[name] = space.Value{Kind: space.Switch, Text: text}
+		}
 	}
 	return table
 }

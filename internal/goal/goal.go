@@ -81,6 +81,14 @@ func (g Goal) Refs() []Ref {
 	return refs
 }
 
+// Direction returns maximize or minimize.
+func (g Goal) Direction() string {
+	if g.Minimize {
+		return "minimize"
+	}
+	return "maximize"
+}
+
 // Better reports whether objective a beats b.
 func (g Goal) Better(a, b float64) bool {
 	return a != b && (a < b) == g.Minimize

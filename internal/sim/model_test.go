@@ -41,7 +41,8 @@ type outcome struct {
 }
 
 // measure runs a closed loop of streams on the model's own clock.
-func measure(t *testing.T, line string, streams, input, output int) outcome {
+func measure(t *testing.T, line string, streams, input int) outcome {
+	const output = 64
 	t.Helper()
 	s, err := parse(line)
 	if err != nil {
@@ -84,7 +85,7 @@ func TestModelMatchesTheDeploymentItImitates(t *testing.T) {
 		{"tuned, longer prompts", tuned, 36, 2800, 240},
 		{"fusion", tuned + "--enable-flashinfer-allreduce-fusion", 8, 236, 125},
 	} {
-		got := measure(t, tt.line, 512, tt.input, 64)
+		got := measure(t, tt.line, 512, tt.input)
 		t.Logf("%s: %.0f tok/s at %.0f W", tt.name, got.tokS, got.watts)
 		if !within(got.tokS, tt.tokS, 0.05) || !within(got.watts, tt.watts, 0.05) {
 			t.Errorf("%s: want about %.0f tok/s at %.0f W", tt.name, tt.tokS, tt.watts)
@@ -95,20 +96,20 @@ func TestModelMatchesTheDeploymentItImitates(t *testing.T) {
 func within(got, want, share float64) bool { return got > want*(1-share) && got < want*(1+share) }
 
 func TestEachSettingCostsWhatItShould(t *testing.T) {
-	best := measure(t, tuned, 512, 16, 64).tokS
+	best := measure(t, tuned, 512, 16).tokS
 	for _, worse := range []string{
 		"--moe-runner-backend marlin", "--max-running-requests 128", "--disable-cuda-graph", "--cuda-graph-max-bs-decode 64",
 		"--chunked-prefill-size 32", "--mem-fraction-static 0.57", "NCCL_P2P_LEVEL=PHB", "NCCL_P2P_DISABLE=1",
 		"NCCL_MAX_NCHANNELS=2", "NCCL_BUFFSIZE=262144", "NCCL_PROTO=LL", "NCCL_ALGO=ring;allreduce:tree",
 	} {
-		if got := measure(t, tuned+worse, 512, 16, 64).tokS; got == 0 || got > 0.97*best {
+		if got := measure(t, tuned+worse, 512, 16).tokS; got == 0 || got > 0.97*best {
 			t.Errorf("%s: %.0f tok/s, against %.0f without it", worse, got, best)
 		}
 	}
-	if got := measure(t, tuned+"--num-continuous-decode-steps 4", 512, 16, 64).tokS; got != best {
+	if got := measure(t, tuned+"--num-continuous-decode-steps 4", 512, 16).tokS; got != best {
 		t.Errorf("a flag that does nothing gave %.0f tok/s for %.0f", got, best)
 	}
-	if ring, tree := measure(t, tuned, 4, 16, 64), measure(t, tuned+"NCCL_ALGO=allreduce:tree", 4, 16, 64); tree.tokS <= ring.tokS {
+	if ring, tree := measure(t, tuned, 4, 16), measure(t, tuned+"NCCL_ALGO=allreduce:tree", 4, 16); tree.tokS <= ring.tokS {
 		t.Errorf("for small batches a tree gave %.0f tok/s and a ring %.0f", tree.tokS, ring.tokS)
 	}
 }
@@ -129,7 +130,7 @@ func TestCrashes(t *testing.T) {
 		{"NCCL_ALGO=allreduce:nvls", "function AllReduce", false},
 		{"NCCL_ALGO=Auto", "Unrecognized element token", false},
 	} {
-		got := measure(t, tuned+tt.line, 512, 16, 64)
+		got := measure(t, tuned+tt.line, 512, 16)
 		if got.crash == nil || got.underLoad != tt.underLoad || !strings.Contains(got.crash.exception+got.crash.ncclWarning, tt.want) {
 			t.Errorf("%s: got %+v, under load %t; want %q", tt.line, got.crash, got.underLoad, tt.want)
 		}

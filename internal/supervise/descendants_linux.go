@@ -36,7 +36,7 @@ func (p process) signal(sig syscall.Signal) {
 	if err != nil {
 		return
 	}
-	defer handle.Release()
+	defer func() { _ = handle.Release() }()
 	if now, ok := readProcess(p.pid); ok && now.started == p.started {
 		_ = handle.Signal(sig) // it may just have ended
 	}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/ringtune/ringtune/internal/testkit"
+)
+
+// The test binary is also ringtune, under any name, and the server that campaigns launch.
+func TestMain(m *testing.M) {
+	switch {
+	case len(os.Args) > 1 && (os.Args[1] == "agent" || os.Args[1] == "sim"):
+		main()
+	case len(os.Args) > 1 && os.Args[1] == testkit.ServerArg:
+		fmt.Println(testkit.Serve(os.Args[2:]))
+		os.Exit(2)
+	}
+	_ = os.Setenv("GORACE", "atexit_sleep_ms=0")
+	testscript.Main(m, map[string]func(){"ringtune": main})
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:                 "testdata",
+		RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("GORACE", os.Getenv("GORACE"))
+			env.Setenv("RINGTUNE_NVIDIA_SMI", "false") // leave this machine's own GPUs out of it
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// status N ARGS... runs ringtune and wants that exit status.
+			"status": func(ts *testscript.TestScript, _ bool, args []string) {
+				if err := ts.Exec("ringtune", args[1:]...); fmt.Sprint(err) != "exit status "+args[0] {
+					ts.Fatalf("ringtune ended with %v, want status %s", err, args[0])
+				}
+			},
+		},
+	})
+}

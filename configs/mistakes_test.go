@@ -1,0 +1,155 @@
+package configs
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// mistakes pairs sections with the one error that they must give.
+var mistakes = [][2]string{
+	{"budgte: {trials: 3}", "1: budgte: unknown key; did you mean budget?"},
+	{"server:\n  engine: sglang\n  mdoel: m", "3: server.mdoel: unknown key; did you mean model?"},
+	{"server: {engine: slgang, model: m}", `1: server.engine: unknown value "slgang"; did you mean sglang?`},
+	{"server: {engine: vllm}", "1: server.model: missing; give the model's name"},
+	{"server: {engine: custom}", "1: server.command: missing"},
+	{"server: vllm", `1: server: this is "vllm"; write it as key: value pairs`},
+	{"version: 2", "1: version: this ringtune reads version 1"},
+	{"name: ../up", "1: name: \"../up\" cannot name the run's directory"},
+	{"name: a\nname: b", "2: name: the key is already on line 1"},
+	{"name: a\n\tbudget: {}", "2: this is not valid YAML"},
+	{"name: *nothing", "1: this is not valid YAML (unknown anchor"},
+	{"x-a: &a [*a]", "1: the file expands to over"},
+
+	{"server: {engine: vllm, model: m, env: {A: 0,1}}", "1: server.env.1: the key has no value; give it one, or if it is part of the value before it, quote"},
+	{"server: {engine: vllm, model: m, env: {A: [0, 1]}}", "1: server.env.A: a variable holds text"},
+	{"server: {engine: vllm, model: m, env: {A-B: 1}}", "1: server.env.A-B: this cannot be a variable's name"},
+	{"server: {engine: vllm, model: m, env: {NCCL_BUFFSIZE: big}}", `1: server.env.NCCL_BUFFSIZE: "big" is not a size`},
+	{"server: {engine: vllm, model: m, flags: {dir: ~}}", "1: server.flags.dir: YAML reads ~ as no value"},
+	{"server: {engine: vllm, model: m, flags: {a=1: true}}", "1: server.flags.a=1: this cannot be a flag's name"},
+	{"server:\n  engine: sglang\n  model: m\n  flags:\n    tp: 2\n    tp-size: 4", "6: server.flags.tp-size: this is the same flag as tp on line 5"},
+	{"server: {engine: vllm, model: m, flags: {config: c.yaml}}", "1: server.flags.config: a config file hides settings"},
+	{"server: {engine: vllm, model: m, command: [vllm, serve, --config=c.yaml]}", "1: server.command: --config in the command is hidden"},
+	{"server: {engine: sglang, model: m, command: [sglang, serve, --tp, 8]}", "1: server.command: --tp in the command is hidden"},
+	{"server: {engine: vllm, model: m, command: vllm serve}", "1: server.command: no shell splits this text"},
+	{"server: {engine: custom, command: [serve, {port}]}", `1: server.command: YAML reads {port} as a map; put it in quotes, as in "{port}"`},
+	{`server: {engine: custom, command: [serve, "{model}"]}`, "1: server.model: missing, though {model} is used"},
+	{"server: {engine: vllm, command: [up], append_args: false}\nsearch: {env: {V: [1]}}", "1: server.append_args: nothing tells the server its port"},
+	{"server: {engine: vllm, command: [up, '{port}'], append_args: false}\nsearch: {flags: {a: [1]}}", "2: search.flags.a: with append_args: false no flag is passed"},
+	{"server: {engine: vllm, model: m, secrets: [HF_TOKEN]}", "1: server.secrets: the secret HF_TOKEN is not set"},
+	{"server: {engine: vllm, model: m, flags: {a.b: {secret: KEY}}}", "1: server.flags.a.b: a secret cannot stand inside JSON"},
+	{"server: {engine: vllm, model: m, flags: {a: {b: {expr: '1'}}}}", "1: server.flags.a.b: {expr: ...} cannot stand inside a map"},
+	{"server: {engine: vllm, model: m, flags: {a: 1, a.b: 2}}", "1: server.flags.a.b: this is a key of a, whose value 1 is not a JSON object"},
+	{"server: {engine: vllm, model: m, startup_timeout: 600}", `1: server.startup_timeout: "600" is not a duration`},
+
+	{"search: {seed: 3}", "1: search: there is nothing to search"},
+	{"search: {env: {NCCL_PROTO: [LL, LL,Simple]}}", "1: search.env.NCCL_PROTO: LL is listed twice; remove one, or if a comma belongs to a value, quote"},
+	{"search: {env: {NCCL_BUFFSIZE: [1MiB, 1048576]}}", "1: search.env.NCCL_BUFFSIZE: 1048576 is listed twice"},
+	{"search: {flags: {a: 3}}", "1: search.flags.a: a single value leaves nothing to search"},
+	{"search: {flags: {a: []}}", "1: search.flags.a: the list of choices is empty"},
+	{"search: {flags: {a: {method: ngram}}}", "1: search.flags.a: a map here describes a range"},
+	{"search: {flags: {port: [1, 2]}}", "1: search.flags.port: every trial listens on a free port"},
+	{"search:\n  flags:\n    a: {min: 512, max: 256}", "3: search.flags.a: min 512 exceeds max 256; swap the bounds"},
+	{"search: {flags: {a: {min: 1}}}", "1: search.flags.a.max: missing"},
+	{"search: {flags: {a: {min: 1, max: 9, setp: 2}}}", "1: search.flags.a.setp: unknown key; did you mean step?"},
+	{"search: {flags: {a: {min: 1, max: .inf}}}", `1: search.flags.a.max: ".inf" is not a number`},
+	{"search: {flags: {a: {min: 0, max: 9, log: true}}}", "1: search.flags.a: a log range cannot reach down to 0"},
+	{"search: {flags: {a: {min: 1, max: 9, step: 0}}}", "1: search.flags.a.step: 0 is not above 0"},
+	{"search: {flags: {a: {min: 1, max: 9, step: 20}}}", "1: search.flags.a.step: a step of 20 leaves fewer than two values"},
+	{"search: {flags: {a: {values: [1], min: 1}}}", "1: search.flags.a: values, a range, expr and secret exclude each other"},
+	{"search: {sampler: grid, flags: {a: {min: 0.1, max: 0.9}}}", "1: search.sampler: a grid cannot cover a continuous range"},
+	{"search:\n  flags: {tp: [1, 2]}\n  bundles:\n    b:\n      one:\n        flags: {tp-size: 4}", "6: search.bundles.b.one.flags.tp-size: tp-size is also searched by itself"},
+	{"search: {bundles: {a: {x: {env: {V: 1}}}, b: {y: {env: {V: 2}}}}}", "1: search.bundles.b.y.env.V: V is also set by the bundle a"},
+	{"search: {bundles: {a: {x: {image: i}}}}", "1: search.bundles.a.x.image: this release does not start containers"},
+
+	{"search:\n  flags:\n    a:\n      values: [1]\n      when: !disable_cuda_graph", "5: search.flags.a.when: YAML reads !disable_cuda_graph as a tag"},
+	{"search: {flags: {a: [1]}, require: [a >]}", `1: search.require: "a >" does not parse`},
+	{"search: {flags: {max-batch: [1]}, require: [max_bacth > 1]}", "1: search.require: nothing is called max_bacth; did you mean max_batch?"},
+	{"search: {flags: {max-batch: [1]}, require: [max-batch > 1]}", "1: search.require: a - in a name reads as a subtraction"},
+	{"search: {flags: {a: [1]}, require: [gpu.cuont > 1]}", "1: search.require: nothing is called gpu.cuont; did you mean gpu.count?"},
+	{"search: {flags: {a: [1]}, require: [a < chunked_prefill_size]}", "1: search.require: chunked_prefill_size is set nowhere, and its default is not known; write (chunked_prefill_size ?? DEFAULT)"},
+	{"search: {flags: {a: [1, unset]}, require: [a < 2]}", "1: search.require: a is sometimes unset, and its default is not known; write (a ?? DEFAULT)"},
+	{"search: {flags: {a: [1, unset]}}\nrules: {add: [{id: r, when: gpu.sm == 120 && a < 2}]}", "2: rules.add.when: a is sometimes unset"},
+	{"search: {flags: {a: [x, y]}, require: [a > 2]}", "1: search.require: cannot tell whether x > 2"},
+	{"search: {flags: {a: [1], b: {values: [1], when: a + 1}}}", "1: search.flags.b.when: gives 2, not true or false"},
+	{"search: {flags: {a: [0, 1], b: {expr: 1 / a}}}", "1: search.flags.b.expr: gives +Inf"},
+	{"search: {flags: {a: {values: [1], when: a > 0}}}", "1: search.flags.a.when: this makes a depend on itself"},
+	{"rules: {disable: [nccl-algo-algather]}", "1: rules.disable: there is no rule nccl-algo-algather; did you mean nccl-algo-allgather?"},
+	{"rules: {add: [{id: r}]}", "1: rules.add.when: missing"},
+
+	{"hosts: [-oProxyCommand=x]", "1: hosts: \"-oProxyCommand=x\" is not one ssh destination"},
+	{"hosts: ['a.example.com:2222']", "1: hosts: ssh takes no port in this form; write ssh://a.example.com:2222"},
+	{"hosts: [local, {gpus: [0]}]", "1: hosts: local:0 would share GPUs with the entry local"},
+	{"hosts: [{slurm: {nodes: 2}}]", "1: hosts.slurm: this release does not support slurm"},
+	{"workloads: {w: {input_tokens: 1.5, output_tokens: 8, concurrency: 4}}", `1: workloads.w.input_tokens: "1.5" is not a whole number`},
+	{"workloads: {w: {input_tokens: 8, output_tokens: 8, concurrency: [4, 0]}}", "1: workloads.w.concurrency: 0 is out of range"},
+	{"workloads: {w: {input_tokens: 8, output_tokens: 8}}", "1: workloads.w.concurrency: missing"},
+	{"workloads: {w: {input_tokens: 8, output_tokens: 8, rate: 1, extra: {stream: false}}}", `1: workloads.w: extra sets "stream"`},
+	{"workloads: {input_tokens: 8, output_tokens: 8}", "1: workloads: the workload has no name"},
+	{"workloads: {w: {dataset: none.jsonl, rate: 1}}", "1: workloads.w.dataset: there is no file"},
+	{"measure: {max_error_rate: 5}", `1: measure.max_error_rate: "5" is not a share`},
+	{"goal: {maximize: output_toks}", "1: goal.maximize: there is no metric output_toks; did you mean output_tok_s?"},
+	{"goal: {maximize: goodput_tok_s}", "1: goal.maximize: goodput counts requests that meet limits"},
+	{"goal: {subject_to: [ttft.p95 < 300]}", "1: goal.subject_to: 300 has no unit"},
+	{"budget: {until: 7pm}", `1: budget.until: "7pm" is not a time of day`},
+	{"budget: {trials: 0}", "1: budget.trials: 0 is out of range"},
+	{"confirm: {lanches: 3}", "1: confirm.lanches: unknown key; did you mean launches?"},
+}
+
+func TestEachMistakeGivesOneErrorWithItsLine(t *testing.T) {
+	for _, m := range mistakes {
+		_, err := load(t, campaign(m[0]))
+		if list, _ := errors.AsType[Errors](err); len(list) != 1 || !strings.Contains(err.Error(), "night.yaml:"+m[1]) {
+			t.Errorf("%s\n got %v\nwant %s", m[0], err, m[1])
+		}
+	}
+}
+
+func TestAllMistakesComeAtOnceAndInOrder(t *testing.T) {
+	_, err := load(t, `budget: {trails: 1.5}
+server:
+  engine: sglang
+  model: m
+  secrets: [NOT_SET]
+search:
+  require: [batch > nothing]
+  flags:
+    batch: [1, 1]
+    other: {min: 2, max: 1}
+worklaods:
+  w: {input_tokens: 8, output_tokens: 8, concurrency: -1}
+`)
+	list, _ := errors.AsType[Errors](err)
+	var got []string
+	for _, e := range list {
+		got = append(got, fmt.Sprint(e.Line, " ", e.Key))
+	}
+	want := []string{
+		"1 budget.trails", "1 budget.trails", "5 server.secrets", "7 search.require", "9 search.flags.batch",
+		"10 search.flags.other", "11 worklaods", "12 worklaods.w.concurrency",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s\n%v", diff, err)
+	}
+}
+
+func TestFilesThatAreNoCampaign(t *testing.T) {
+	bomb := "x-0: &a0 [a, a, a, a, a, a, a, a, a, a]\n"
+	for i := range 9 {
+		bomb += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 10))
+	}
+	for source, want := range map[string]string{
+		"# nothing\n":                      "the file is empty",
+		"- a\n- b\n":                       "this is a list",
+		campaign("") + "---\nname: b\n":    "a second YAML document",
+		bomb:                               "the file expands to over",
+		strings.Repeat("#", maxFileSize+1): "over the limit of 1 MiB",
+	} {
+		if _, err := load(t, source); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("error %v, want %q", err, want)
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/testkit"
+	"github.com/ringtune/ringtune/space"
+)
+
+var setup = Setup{
+	Name: "night", Goal: goal.Goal{Ref: goal.Ref{Workload: "w", Metric: "output_tok_s"}},
+	Slots: []Slot{{Name: "local", Nodes: []host.Facts{{}}}},
+}
+
+func trial(n int) Trial {
+	return Trial{Number: n, Phase: Search, Point: space.Point{"a": space.Scalar("010"), "B": {}}, Commands: []host.Command{{Argv: []string{"serve"}}}}
+}
+
+func measured(speed, latency float64) Outcome {
+	m := goal.Measurement{Workload: "w", Concurrency: 4, Metrics: map[string]float64{"output_tok_s": speed, "ttft.p50": latency}}
+	return Outcome{State: OK, Results: []Result{{Measurement: m}}}
+}
+
+// twoAndAHalf returns an open journal with two finished trials and a running one.
+func twoAndAHalf(t testing.TB) (*Journal, string) {
+	dir := t.TempDir()
+	j, err := Open(dir)
+	if err == nil {
+		err = errors.Join(j.Begin(setup), j.Start(trial(1)), j.Finish(1, measured(100, 1)), j.Start(trial(2)), j.Finish(2, measured(200, 2)), j.Start(trial(3)))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = j.Close() })
+	return j, dir
+}
+
+func mustRead(t *testing.T, dir string) *Record {
+	t.Helper()
+	r, err := Read(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestReplayGivesTheLiveRecord(t *testing.T) {
+	j, dir := twoAndAHalf(t)
+	if diff := cmp.Diff(&j.Record, mustRead(t, dir), cmpopts.IgnoreUnexported(Record{})); diff != "" {
+		t.Error(diff)
+	}
+	if j.Best().Number != 2 || j.Settled() != 2 || j.Trials[2].State != Running {
+		t.Errorf("record %+v", j.Record)
+	}
+	_ = j.Close()
+	if r := mustRead(t, dir); r.Trials[2].State != Interrupted || r.Ending == "" {
+		t.Errorf("a dead run reads as %+v", r)
+	}
+}
+
+func TestTwoRunsCannotShareADirectory(t *testing.T) {
+	_, dir := twoAndAHalf(t)
+	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), "in use by another run") {
+		t.Errorf("error %v", err)
+	}
+}
+
+func TestNewGoalRescoresOldTrials(t *testing.T) {
+	j, dir := twoAndAHalf(t)
+	changed := setup
+	changed.Goal.Limits = []goal.Limit{{Ref: goal.Ref{Workload: "w", Metric: "ttft.p50"}, Operator: "<", Bound: 1.5}}
+	if err := j.Begin(changed); err != nil {
+		t.Fatal(err)
+	}
+	if r := mustRead(t, dir); r.Best().Number != 1 || r.Trials[1].Objective != nil {
+		t.Errorf("record %+v", r)
+	}
+}
+
+func TestACrashAtAnyByteLosesOnlyTheTornLine(t *testing.T) {
+	j, dir := twoAndAHalf(t)
+	_ = j.Close()
+	path := filepath.Join(dir, journalName)
+	whole := testkit.Read(t, path)
+	for cut := 0; cut < len(whole); cut += 41 {
+		testkit.Write(t, path, whole[:cut])
+		finished := max(0, strings.Count(whole[:cut], "\n")-1) / 2
+		resumed, err := Open(dir)
+		if err != nil {
+			t.Fatalf("cut at %d: %v", cut, err)
+		}
+		if err := errors.Join(resumed.Begin(setup), resumed.Close()); err != nil {
+			t.Fatal(err)
+		}
+		if got := mustRead(t, dir).Settled(); got != finished {
+			t.Fatalf("cut at %d: %d trials, want %d", cut, got, finished)
+		}
+	}
+}
+
+func TestDamageIsRefusedAndLeftAlone(t *testing.T) {
+	j, dir := twoAndAHalf(t)
+	_ = j.Close()
+	path := filepath.Join(dir, journalName)
+	whole := testkit.Read(t, path)
+	for _, c := range [][3]string{
+		{`"finish":{"number":1`, `"finish":{number":1`, "journal.jsonl:3: damaged line"},
+		{`"finish":{"number":2`, `"finish":{"number":1`, "journal.jsonl:5: damaged line: trial 1 is not running"},
+		{`{"version":1,`, `{"version":2,`, "journal.jsonl:1: format version 2 is newer"},
+	} {
+		damaged := strings.Replace(whole, c[0], c[1], 1)
+		testkit.Write(t, path, damaged)
+		_, err := Open(dir)
+		if testkit.Contains(t, fmt.Sprint(err), c[2]); testkit.Read(t, path) != damaged {
+			t.Error("the damaged journal was rewritten")
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	_, dir := twoAndAHalf(f)
+	f.Add([]byte(testkit.Read(f, filepath.Join(dir, journalName))))
+	f.Fuzz(func(t *testing.T, journal []byte) {
+		dir := t.TempDir()
+		if err := os.WriteFile(filepath.Join(dir, journalName), journal, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if r, err := Read(dir); err == nil {
+			for i, trial := range r.Trials {
+				if trial.Number != i+1 || len(trial.Commands) == 0 || trial.State == Failed && trial.Failure == nil {
+					t.Errorf("trial %+v", trial)
+				}
+			}
+		}
+	})
+}

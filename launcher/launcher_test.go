@@ -1,0 +1,242 @@
+package launcher
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/agent"
+	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/engine"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/testkit"
+	"github.com/ringtune/ringtune/internal/wire"
+	"github.com/ringtune/ringtune/loadgen"
+	"github.com/ringtune/ringtune/space"
+)
+
+// The test binary is also the agent that gets uploaded, and the server that gets launched.
+func TestMain(m *testing.M) {
+	switch {
+	case len(os.Args) > 1 && os.Args[1] == "agent":
+		os.Exit(agent.Main(os.Args[2:]))
+	case len(os.Args) > 1 && os.Args[1] == testkit.ServerArg:
+		fmt.Println(testkit.Serve(os.Args[2:]))
+		os.Exit(2)
+	}
+	_ = os.Setenv("GORACE", "atexit_sleep_ms=0")
+	_ = os.Setenv("RINGTUNE_NVIDIA_SMI", "false") // leave this machine's own GPUs out of it
+	os.Exit(m.Run())
+}
+
+func newTestSlot(t *testing.T, options Options, nodes ...host.Endpoint) *Slot {
+	options.Server.Engine, options.Server.AppendArgs = engine.Find("custom"), true
+	slot := NewSlot(nodes, options)
+	t.Cleanup(slot.Close)
+	return slot
+}
+
+// newJob launches the test server with flags given as name, value pairs. It notes its launches in Dir.
+func newJob(t *testing.T, flags ...string) Job {
+	self, _ := os.Executable()
+	dir := t.TempDir()
+	config := space.Config{Command: []string{self, testkit.ServerArg}, Flags: map[string]space.Value{"notes": space.Scalar(dir)}}
+	for pair := range slices.Chunk(flags, 2) {
+		config.Flags[pair[0]] = space.Scalar(pair[1])
+	}
+	return Job{
+		Config: config, ReadyPath: "/v1/models", StartupTimeout: time.Minute, MaxErrorRate: 0.01, Dir: dir,
+		Loads: []wire.LoadRequest{{
+			Workload: loadgen.Workload{Name: "w", InputTokens: loadgen.Length{Min: 8, Max: 8}, OutputTokens: loadgen.Length{Min: 6, Max: 6}},
+			Level:    loadgen.Level{Concurrency: 4},
+			Options:  loadgen.Options{Warmup: 100 * time.Millisecond, Window: 400 * time.Millisecond, StallTimeout: time.Hour, Need: []string{"e2e.p90"}},
+		}},
+	}
+}
+
+func mustRun(ctx context.Context, t *testing.T, slot *Slot, job Job) record.Outcome {
+	t.Helper()
+	outcome, err := slot.Run(ctx, job)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, l := range testkit.Launches(job.Dir) {
+		if testkit.Alive(l.PID) {
+			t.Errorf("the server %d outlived its trial", l.PID)
+		}
+	}
+	return outcome
+}
+
+func TestHealthyTrialWithoutGPUs(t *testing.T) {
+	t.Parallel()
+	job := newJob(t)
+	var stages []string
+	job.Progress = func(stage string) { stages = append(stages, stage) }
+	outcome := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job)
+	if outcome.State != record.OK || len(outcome.Results) != 1 || !slices.Equal(stages, []string{StartUp, "w@4"}) {
+		t.Fatalf("stages %v, outcome %+v, failure %+v", stages, outcome, outcome.Failure)
+	}
+	metrics := outcome.Results[0].Metrics
+	for _, name := range []string{"output_tok_s", "total_tok_s", "ttft.p50", "tpot.p50", "itl.p50", "e2e.p50"} {
+		if metrics[name] <= 0 {
+			t.Errorf("%s = %v", name, metrics[name])
+		}
+	}
+	for _, name := range []string{"power_w", "tokens_per_joule", "output_tok_s_per_gpu"} {
+		if x, ok := metrics[name]; ok {
+			t.Errorf("%s = %v with no GPU", name, x)
+		}
+	}
+	testkit.Contains(t, testkit.Read(t, job.Dir+"/server.log"), "--port "+outcome.Port)
+	testkit.Contains(t, testkit.Read(t, job.Dir+"/launch.sh"), "--port "+outcome.Port)
+}
+
+// Every time limit that could end these trials is an hour, unless it is what the case is about.
+func TestEachEndingIsNamed(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		fault            string
+		adjust           func(*Job)
+		class            diagnose.Class
+		evidence, during string
+	}{
+		{fault: "load", class: diagnose.OOM, evidence: testkit.OOM, during: StartUp},
+		{fault: "run", class: diagnose.OOM, evidence: testkit.OOM, during: "w@4"},
+		{fault: "linger", class: diagnose.OOM, evidence: testkit.OOM, during: "w@4"},
+		{fault: "silent", class: diagnose.Unknown, evidence: "the server exited with status 3 after printing: arguments:", during: StartUp},
+		{fault: "errors", class: diagnose.RequestErrors, evidence: "overloaded", during: "w@4"},
+		{
+			fault: "never", class: diagnose.Hang, evidence: "not serving after 500ms", during: StartUp,
+			adjust: func(j *Job) { j.StartupTimeout = 500 * time.Millisecond },
+		},
+		{
+			fault: "stall", class: diagnose.Hang, evidence: "stalled", during: "w@4",
+			adjust: func(j *Job) { j.Loads[0].Options.StallTimeout, j.Loads[0].Options.Window = time.Second, time.Hour },
+		},
+		{
+			fault: "missing", class: diagnose.Environment, evidence: "no-such-engine", during: StartUp,
+			adjust: func(j *Job) { j.Config.Command = []string{"no-such-engine"} },
+		},
+	} {
+		t.Run(c.fault, func(t *testing.T) {
+			t.Parallel()
+			slot, job := newTestSlot(t, Options{}, host.Endpoint{}), newJob(t, "fault", c.fault)
+			job.StartupTimeout = time.Hour
+			if c.class == diagnose.OOM {
+				job.Loads[0].Options.Window = time.Hour
+			}
+			if c.adjust != nil {
+				c.adjust(&job)
+			}
+			f := mustRun(t.Context(), t, slot, job).Failure
+			if f == nil || f.Class != c.class || f.Blame != record.BlameConfig || f.During != c.during || !strings.Contains(f.Evidence, c.evidence) {
+				t.Fatalf("failure %+v", f)
+			}
+			if next := mustRun(t.Context(), t, slot, newJob(t)); next.State != record.OK {
+				t.Errorf("the next trial failed: %+v", next.Failure)
+			}
+		})
+	}
+}
+
+func TestSecretsReachTheServerAndNoFile(t *testing.T) {
+	t.Parallel()
+	const key, token = "key-that-must-stay-hidden", "token 'with' $pace"
+	options := Options{Secrets: map[string]string{"KEY": key, "TOKEN": token, "UNUSED": "other"}}
+	options.Server.Secrets = []string{"TOKEN"}
+	job := newJob(t)
+	job.Config.Flags["api-key"] = space.Value{Kind: space.Secret, Text: "KEY"}
+	if outcome := mustRun(t.Context(), t, newTestSlot(t, options, host.Endpoint{}), job); outcome.State != record.OK {
+		t.Fatalf("failure %+v", outcome.Failure)
+	}
+	if l := testkit.Launches(job.Dir)[0]; !slices.Contains(l.Args, key) || !slices.Contains(l.Env, "TOKEN="+token) || slices.Contains(l.Env, "UNUSED=other") {
+		t.Errorf("the server got %q and %q", l.Args, l.Env)
+	}
+	testkit.Contains(t, testkit.Read(t, job.Dir+"/server.log"), "--api-key {secret:KEY}")
+	testkit.Contains(t, testkit.Read(t, job.Dir+"/launch.sh"), `--api-key "$KEY"`, `export TOKEN="$TOKEN"`)
+}
+
+func TestInterruptionStopsTheServer(t *testing.T) {
+	t.Parallel()
+	for _, fault := range []string{"never", ""} {
+		ctx, cancel := context.WithCancel(t.Context())
+		job := newJob(t, "fault", fault)
+		job.Loads[0].Options.Window = time.Hour
+		job.Progress = func(stage string) {
+			if stage != StartUp || fault == "never" {
+				time.AfterFunc(300*time.Millisecond, cancel)
+			}
+		}
+		if outcome := mustRun(ctx, t, newTestSlot(t, Options{}, host.Endpoint{}), job); outcome.State != record.Interrupted {
+			t.Errorf("outcome %+v", outcome)
+		}
+		cancel()
+	}
+}
+
+func TestKilledAgentIsTheHostsFaultAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	slot, job := newTestSlot(t, Options{}, host.Endpoint{}), newJob(t)
+	job.Loads[0].Options.Window = time.Hour
+	job.Progress = func(stage string) {
+		if stage != StartUp {
+			_ = slot.links[0].transport.cmd.Process.Signal(syscall.SIGKILL)
+		}
+	}
+	if _, err := slot.Run(t.Context(), job); err == nil || !strings.Contains(err.Error(), "local: the connection closed") {
+		t.Fatalf("error %v", err)
+	}
+	testkit.Eventually(t, "the server is gone", func() bool { return !testkit.Alive(testkit.Launches(job.Dir)[0].PID) })
+	if next := mustRun(t.Context(), t, slot, newJob(t)); next.State != record.OK {
+		t.Errorf("after reconnecting: %+v", next.Failure)
+	}
+}
+
+func TestCrashOnAnyNodeStopsThemAll(t *testing.T) {
+	t.Parallel()
+	job := newJob(t)
+	job.Loads[0].Options.Window = time.Hour
+	job.Config.Command = append([]string{"sh", "-c", `[ {node_rank} = 0 ] && exec "$@"; sleep 1; exec "$@" --fault load`, "sh"}, job.Config.Command...)
+	f := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}, host.Endpoint{}), job).Failure
+	if f == nil || f.Evidence != testkit.OOM || len(testkit.Launches(job.Dir)) != 2 {
+		t.Fatalf("failure %+v", f)
+	}
+	testkit.Contains(t, testkit.Read(t, job.Dir+"/server-node1.log"), testkit.OOM)
+}
+
+func TestFactsFindVersionsAndMissingPrograms(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	testkit.Write(t, dir+"/python3", "#!/bin/sh\necho package numpy 2.0; echo package sglang 0.5.23; echo package nvidia-nccl-cu12 2.27.7\n")
+	testkit.Write(t, dir+"/sglang", "#!"+dir+"/python3\n")
+	testkit.Write(t, dir+"/vllm", "#!/bin/sh\n[ \"$1\" = --version ] && echo 'WARNING no triton' && echo 0.32.0+cpu\n")
+	testkit.Write(t, dir+"/data", "not a program")
+	for _, c := range []struct{ engine, command, version, nccl, problem string }{
+		{engine: "sglang", command: "python3 -m sglang.launch_server", version: "0.5.23", nccl: "2.27.7"},
+		{engine: "sglang", command: "sglang serve", version: "0.5.23", nccl: "2.27.7"},
+		{engine: "vllm", command: "vllm serve", version: "0.32.0+cpu"},
+		{engine: "vllm", command: "absent serve", problem: "absent is not on the PATH"},
+		{engine: "vllm", command: filepath.Join(dir, "data"), problem: "is not an executable file"},
+	} {
+		slot := NewSlot([]host.Endpoint{{}}, Options{Server: engine.Server{Engine: engine.Find(c.engine), AppendArgs: true}})
+		nodes, err := slot.Facts(t.Context(), space.Config{
+			Model: "m", Command: strings.Fields(c.command), Env: map[string]space.Value{"PATH": space.Scalar(dir + ":/usr/bin:/bin")},
+		})
+		slot.Close()
+		if err != nil {
+			t.Fatal(err)
+		}
+		f := nodes[0]
+		if problems := strings.Join(f.Problems, ""); f.EngineVersion != c.version || f.NCCLVersion != c.nccl || !strings.Contains(problems, c.problem) || (problems == "") != (c.problem == "") {
+			t.Errorf("%s: facts %+v", c.command, f)
+		}
+	}
+}

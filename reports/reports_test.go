@@ -1,0 +1,87 @@
+package reports
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/testkit"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+// The journal in testdata/v1 has invented figures. It must open unchanged in every release.
+func night(t *testing.T) *record.Record {
+	r, err := record.Read("testdata/v1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestGolden(t *testing.T) {
+	r := night(t)
+	asJSON, err := JSON(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, got := range map[string][]byte{"report.md": Markdown(r), "report.json": asJSON, "best.sh": script(r, r.Best())} {
+		path := filepath.Join("testdata", name+".golden")
+		if *update {
+			if err := os.WriteFile(path, got, 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if diff := cmp.Diff(testkit.Read(t, path), string(got)); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestVerdicts(t *testing.T) {
+	for want, change := range map[string]func(*record.Record){
+		"Trial 3 is best, with w.output_tok_s of 1,500 tok/s against the baseline's 1,000 tok/s (+50.0%).": func(*record.Record) {},
+		"Simulated: Trial 3 is best":                    func(r *record.Record) { r.Simulated = true },
+		"No trial has beaten the baseline's":            func(r *record.Record) { r.Goal.Minimize = true },
+		"The baseline does not meet the goal's limits.": func(r *record.Record) { r.Trials[0].Score = goal.Score{} },
+		"No trial has met the goal's limits.":           func(r *record.Record) { r.Trials[0].Score, r.Trials[2].Score = goal.Score{}, goal.Score{} },
+		"Nothing has been measured.":                    func(r *record.Record) { r.Trials = nil },
+	} {
+		r := night(t)
+		change(r)
+		testkit.Contains(t, Verdict(r), want)
+		testkit.Contains(t, string(Markdown(r)), strings.TrimPrefix(want, "Simulated: "))
+	}
+}
+
+func TestBestScriptGoesWhenNoTrialQualifies(t *testing.T) {
+	r, dir := night(t), t.TempDir()
+	if err := Write(dir, r); err != nil {
+		t.Fatal(err)
+	}
+	if info, err := os.Stat(dir + "/best.sh"); err != nil || info.Mode()&0o100 == 0 {
+		t.Fatalf("best.sh: %v, %v", info, err)
+	}
+	r.Trials = nil
+	if err := Write(dir, r); err != nil {
+		t.Fatal(err)
+	}
+	if files, _ := os.ReadDir(dir); len(files) != 1 || files[0].Name() != "report.md" {
+		t.Errorf("the directory holds %v", files)
+	}
+}
+
+func TestTextStaysText(t *testing.T) {
+	var p page
+	p.table([]string{"A", "Empty", "B"}, [][]string{{code("a|b `c`\n\x1b[31m"), "", prose("<img> *x* _y_ tp_size [z](u)")}})
+	const want = "| A | B |\n| --- | --- |\n| `` a\\|b `c`  [31m `` | \\<img\\> \\*x\\* \\_y\\_ tp_size \\[z\\](u) |\n\n"
+	if diff := cmp.Diff(want, p.String()); diff != "" {
+		t.Error(diff)
+	}
+}

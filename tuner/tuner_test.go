@@ -1,0 +1,304 @@
+package tuner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/ringtune/ringtune/configs"
+	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/testkit"
+	"github.com/ringtune/ringtune/launcher"
+	"github.com/ringtune/ringtune/space"
+)
+
+// These tests run on synctest's clock, which starts at midnight UTC and takes no time to pass.
+func TestMain(m *testing.M) {
+	time.Local = time.UTC
+	os.Exit(m.Run())
+}
+
+const launchTime = time.Minute
+
+// fakeSlot serves as many tokens a second as its batch flag says.
+type fakeSlot struct {
+	name      string
+	facts     host.Facts
+	downUntil time.Time
+	launches  int
+	// fault, if set, may replace the outcome of a launch.
+	fault func(s *fakeSlot, batch int) (*record.Failure, error)
+}
+
+func (s *fakeSlot) Name() string { return s.name }
+
+func (s *fakeSlot) Commands(space.Config) []host.Command {
+	return []host.Command{{Argv: []string{"serve"}}}
+}
+
+func (s *fakeSlot) Facts(context.Context, space.Config) ([]host.Facts, error) {
+	if time.Now().Before(s.downUntil) {
+		return nil, errors.New("no route to host")
+	}
+	return []host.Facts{s.facts}, nil
+}
+
+func (s *fakeSlot) Run(ctx context.Context, job launcher.Job) (record.Outcome, error) {
+	s.launches++
+	job.Progress(launcher.StartUp)
+	select {
+	case <-ctx.Done():
+		return record.Outcome{State: record.Interrupted}, nil
+	case <-time.After(launchTime):
+	}
+	batch, _ := strconv.Atoi(job.Config.Flags["batch"].Text)
+	if s.fault != nil {
+		if failure, err := s.fault(s, batch); failure != nil || err != nil {
+			return record.Outcome{State: record.Failed, Failure: failure}, err
+		}
+	}
+	m := goal.Measurement{Workload: "w", Concurrency: 4, Metrics: map[string]float64{"output_tok_s": float64(batch), "ttft.p50": float64(batch) / 10}}
+	return record.Outcome{State: record.OK, Results: []record.Result{{Measurement: m}}}, nil
+}
+
+const smallGrid = "search: {sampler: grid, flags: {batch: [1, 2, 3, 4]}}\n"
+
+func runIn(ctx context.Context, t *testing.T, dir, sections string, slots ...Slot) (*record.Record, error) {
+	t.Helper()
+	if !strings.Contains(sections, "server:") {
+		sections += "\nserver: {engine: sglang, model: m, flags: {batch: 2, tp: 8}}"
+	}
+	path := filepath.Join(t.TempDir(), "c.yaml")
+	testkit.Write(t, path, sections+"\nworkloads: {w: {input_tokens: 8, output_tokens: 8, concurrency: 4}}")
+	c, err := configs.Load(path, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	journal, err := record.Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer journal.Close()
+	plan, err := NewPlan(ctx, c, slots)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &journal.Record, Run(ctx, plan, journal, dir, func(Event) {})
+}
+
+// story writes each trial as its batch, marked b for the baseline, x for a crash, h for a host's fault and i for an interruption.
+func story(r *record.Record) string {
+	var words []string
+	for _, t := range r.Trials {
+		word := t.Config.Flags["batch"].Text
+		if t.Phase == record.Baseline {
+			word = "b"
+		}
+		switch {
+		case t.HostFault():
+			word += "h"
+		case t.State == record.Failed:
+			word += "x"
+		case t.State == record.Interrupted:
+			word += "i"
+		}
+		words = append(words, word)
+	}
+	return strings.Join(words, " ")
+}
+
+func failsWhen(blame record.Blame, when func(s *fakeSlot, batch int) bool) func(*fakeSlot, int) (*record.Failure, error) {
+	return func(s *fakeSlot, batch int) (*record.Failure, error) {
+		if when(s, batch) {
+			return &record.Failure{Class: diagnose.Unknown, Blame: blame, Evidence: "the cause"}, nil
+		}
+		return nil, nil
+	}
+}
+
+func outage(length time.Duration) func(*fakeSlot, int) (*record.Failure, error) {
+	return func(s *fakeSlot, _ int) (*record.Failure, error) {
+		if s.launches != 2 {
+			return nil, nil
+		}
+		s.downUntil = time.Now().Add(length)
+		return nil, errors.New("the connection closed")
+	}
+}
+
+func TestOneNight(t *testing.T) {
+	for _, c := range []struct {
+		name, sections string
+		fault          func(*fakeSlot, int) (*record.Failure, error)
+		story, ending  string
+		fails          bool
+	}{
+		{name: "a small space is used up, and the baseline is not repeated", sections: smallGrid, story: "b 1 3 4", ending: "every allowed configuration"},
+		{name: "the budget counts the baseline", sections: smallGrid + "budget: {trials: 2}", story: "b 1", ending: "budget of 2 trials"},
+		{
+			name: "pruning is free", story: "b 1 2 3",
+			sections: "search: {sampler: grid, flags: {batch: [1, 2, 3, 4]}, env: {NCCL_ALGO: [Tree, Ring]}}\nbudget: {trials: 4}",
+		},
+		{name: "no trial starts that time cannot hold", sections: smallGrid + "budget: {time: 150s}", story: "b 1", ending: "no further trial"},
+		{name: "until", sections: smallGrid + "budget: {until: '00:03'}", story: "b 1 3"},
+		{name: "the deadline cuts a trial short", sections: smallGrid + "budget: {time: 30s}", story: "bi", ending: "time is up", fails: true},
+		{
+			name: "a crash uses budget, and the campaign goes on", sections: smallGrid + "budget: {trials: 3}", story: "b 1x 3",
+			fault: failsWhen(record.BlameConfig, func(_ *fakeSlot, batch int) bool { return batch == 1 }),
+		},
+		{
+			name: "a failed baseline ends the run with its cause", sections: smallGrid, story: "bx", ending: "the cause", fails: true,
+			fault: failsWhen(record.BlameConfig, func(*fakeSlot, int) bool { return true }),
+		},
+		{
+			name: "a host's fault is retried for free", sections: smallGrid + "budget: {trials: 3}", story: "b 1h 1 3",
+			fault: failsWhen(record.BlameHost, func(s *fakeSlot, _ int) bool { return s.launches == 2 }),
+		},
+		{
+			name: "a fault that follows one configuration is its own", sections: smallGrid, story: "b 1h 1x b 3 4",
+			fault: failsWhen(record.BlameHost, func(_ *fakeSlot, batch int) bool { return batch == 1 }),
+		},
+		{
+			name: "a fault that also hits the baseline is the host's", sections: smallGrid, story: "b 1h 1h bh", ending: "the baseline failed", fails: true,
+			fault: failsWhen(record.BlameHost, func(s *fakeSlot, _ int) bool { return s.launches > 1 }),
+		},
+		{name: "an outage costs one launch", sections: smallGrid, fault: outage(20 * time.Minute), story: "b 1h 1 3 4"},
+		{name: "a host that stays away is given up", sections: smallGrid, fault: outage(100 * time.Hour), story: "b 1h", ending: "no route to host", fails: true},
+		{name: "a goal that the baseline cannot measure", sections: smallGrid + "goal: {minimize: e2e.p50}", story: "b", ending: "no figure for w.e2e.p50", fails: true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r, err := runIn(t.Context(), t, t.TempDir(), c.sections, &fakeSlot{name: "a", fault: c.fault})
+				if got := story(r); got != c.story || !strings.Contains(r.Ending, c.ending) || (err != nil) != c.fails {
+					t.Errorf("trials %q, ending %q, error %v", got, r.Ending, err)
+				}
+			})
+		})
+	}
+}
+
+const wideSpace = "search: {seed: 5, flags: {batch: {min: 1, max: 1000}, mode: [a, b, c]}}\n"
+
+func TestSearchFollowsTheGoal(t *testing.T) {
+	for goal, within := range map[string][2]int{
+		"{maximize: output_tok_s}":                               {950, 1000},
+		"{minimize: ttft.p50}":                                   {1, 2},
+		"{maximize: output_tok_s, subject_to: [ttft.p50 < 50s]}": {450, 499},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r, err := runIn(t.Context(), t, t.TempDir(), wideSpace+"budget: {trials: 30}\ngoal: "+goal, &fakeSlot{name: "a"})
+			if batch, _ := strconv.Atoi(r.Best().Config.Flags["batch"].Text); err != nil || batch < within[0] || batch > within[1] {
+				t.Errorf("%s: best batch %d, %v", goal, batch, err)
+			}
+		})
+	}
+}
+
+func TestResumedRunMakesTheSameTrials(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const sections = wideSpace + "budget: {trials: 14}"
+		unbroken, _ := runIn(t.Context(), t, t.TempDir(), sections, &fakeSlot{name: "a"})
+
+		dir := t.TempDir()
+		for range 2 {
+			ctx, cancel := context.WithCancel(t.Context())
+			time.AfterFunc(4*launchTime+time.Second, cancel)
+			if _, err := runIn(ctx, t, dir, sections, &fakeSlot{name: "a"}); !errors.Is(err, context.Canceled) {
+				t.Fatalf("error %v", err)
+			}
+		}
+		r, err := runIn(t.Context(), t, dir, sections, &fakeSlot{name: "a"})
+		all := strings.Fields(story(unbroken))
+		want := fmt.Sprint(all[:4], all[4]+"i", all[4:8], all[8]+"i", all[8:])
+		if diff := cmp.Diff(strings.Fields(strings.NewReplacer("[", " ", "]", " ").Replace(want)), strings.Fields(story(r))); diff != "" || err != nil {
+			t.Errorf("%v\n%s", err, diff)
+		}
+		if r.Trials[5].Attempt != 2 || r.Trials[6].Attempt != 1 {
+			t.Errorf("attempts %d and %d", r.Trials[5].Attempt, r.Trials[6].Attempt)
+		}
+	})
+}
+
+func TestWhatAResumeMayChange(t *testing.T) {
+	const first = smallGrid + "budget: {trials: 2}\n"
+	for _, c := range []struct {
+		name, sections string
+		facts          host.Facts
+		story, err     string
+	}{
+		{name: "nothing", sections: first, story: "b 1"},
+		{name: "budget and space", sections: "search: {sampler: grid, flags: {batch: [1, 9]}}", story: "b 1 9"},
+		{name: "the baseline", sections: first + "server: {engine: sglang, model: m, flags: {batch: 3, tp: 8}}", story: "b 1", err: "c.yaml:3: server.flags.batch: this has changed"},
+		{name: "the hardware", sections: first, facts: host.Facts{GPUs: []host.GPU{{Name: "H100"}}}, story: "b 1", err: "differ in GPUs (no GPU against 1 x H100)"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			dir := t.TempDir()
+			_, _ = runIn(t.Context(), t, dir, first, &fakeSlot{name: "a"})
+			r, err := runIn(t.Context(), t, dir, c.sections, &fakeSlot{name: "a", facts: c.facts})
+			if story(r) != c.story || (err == nil) != (c.err == "") || !strings.Contains(fmt.Sprint(err), c.err) {
+				t.Errorf("%s: trials %q, error %v", c.name, story(r), err)
+			}
+		})
+	}
+}
+
+func TestBudgetsAcrossAResume(t *testing.T) {
+	for budget, want := range map[string]string{
+		"{time: 200s}":     "b 1i 1 <nil>", // the pause is free, and the 90 s before it are not
+		"{until: '00:30'}": "budget.until: this run's budget ended at 00:30 on 1 January",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			dir, sections := t.TempDir(), smallGrid+"budget: "+budget
+			ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
+			defer cancel()
+			_, _ = runIn(ctx, t, dir, sections, &fakeSlot{name: "a"})
+			time.Sleep(time.Hour)
+			r, err := runIn(t.Context(), t, dir, sections, &fakeSlot{name: "a"})
+			testkit.Contains(t, fmt.Sprint(story(r), " ", err), want)
+		})
+	}
+}
+
+func TestSlotsShareTheWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		broken := &fakeSlot{name: "c", fault: failsWhen(record.BlameConfig, func(*fakeSlot, int) bool { return true })}
+		r, err := runIn(t.Context(), t, t.TempDir(), wideSpace+"budget: {trials: 20}", &fakeSlot{name: "a"}, &fakeSlot{name: "b"}, broken)
+		keys := map[string]bool{}
+		for _, trial := range r.Trials {
+			keys[trial.Config.Key()] = true
+		}
+		if err != nil || r.Settled() != 20 || len(keys) != 19 || r.Elapsed != 10*launchTime || broken.launches != 1 {
+			t.Errorf("%d trials of %d configurations in %v, %v", r.Settled(), len(keys), r.Elapsed, err)
+		}
+	})
+}
+
+func TestWhatStopsARunBeforeItsFirstLaunch(t *testing.T) {
+	h100 := host.Facts{GPUs: []host.GPU{{Name: "H100"}}}
+	for _, c := range []struct {
+		sections, want string
+		a, b           host.Facts
+	}{
+		{sections: "search: {env: {NCCL_ALGO: [Tree]}}", want: "c.yaml:1: search: every candidate is pruned"},
+		{sections: smallGrid + "goal: {maximize: tokens_per_joule}", want: "c.yaml:2: goal: tokens_per_joule needs a GPU"},
+		{sections: smallGrid, a: h100, want: "a and b differ in GPUs"},
+		{sections: smallGrid, b: host.Facts{Problems: []string{"vllm is not on the PATH"}}, want: "b: vllm is not on the PATH"},
+	} {
+		r, err := runIn(t.Context(), t, t.TempDir(), c.sections, &fakeSlot{name: "a", facts: c.a}, &fakeSlot{name: "b", facts: c.b})
+		if testkit.Contains(t, fmt.Sprint(err), c.want); len(r.Trials) > 0 {
+			t.Errorf("%s: trials %q", c.want, story(r))
+		}
+	}
+}
