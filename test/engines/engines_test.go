@@ -1,0 +1,169 @@
+//go:build engines
+
+// Package engines runs campaigns against real engines on the CPU, through a real sshd.
+//
+//	test/engines/setup.sh /tmp/engines
+//	RINGTUNE_ENGINES=/tmp/engines go test -tags engines -timeout 1h -v ./test/engines
+package engines
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/testkit"
+)
+
+type trial struct {
+	Number    int
+	Phase     string
+	State     string
+	Flags     map[string]string
+	Objective float64
+	Results   []struct{ Metrics map[string]float64 }
+	Failure   struct{ Class, Evidence string }
+}
+
+// bench is a built ringtune, an sshd, and the folder that setup.sh filled.
+type bench struct {
+	*testing.T
+	ringtune, engines, dir string
+	sshd                   testkit.SSHD
+}
+
+func newBench(t *testing.T, program string) bench {
+	engines := os.Getenv("RINGTUNE_ENGINES")
+	if _, err := os.Stat(filepath.Join(engines, program)); engines == "" || err != nil {
+		t.Fatalf("there is no %s; run test/engines/setup.sh DIR, and set RINGTUNE_ENGINES=DIR", program)
+	}
+	b := bench{T: t, engines: engines, dir: t.ArtifactDir(), sshd: testkit.StartSSHD(t, "")}
+	b.ringtune = filepath.Join(t.TempDir(), "ringtune")
+	b.output("go", "build", "-o", b.ringtune, "../../cmd/ringtune")
+	return b
+}
+
+func (b bench) output(argv ...string) []byte {
+	b.Helper()
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Stderr = b.Output()
+	cmd.Env = append(os.Environ(), "HF_HUB_OFFLINE=1", "DO_NOT_TRACK=1", "SGLANG_HOST_IP=127.0.0.1", "ENGINE_KEY=not-to-be-written-down")
+	out, err := cmd.Output()
+	if err != nil {
+		b.Fatalf("%s: %v\n%s", argv[:2], err, out)
+	}
+	return out
+}
+
+// campaign copies a file of testdata, with the engines' folder filled in.
+func (b bench) campaign(name string) string {
+	path := filepath.Join(b.dir, name)
+	testkit.Write(b, path, strings.ReplaceAll(testkit.Read(b, "testdata/"+name), "ENGINES", b.engines))
+	return path
+}
+
+// run checks what holds for every engine, and returns the failed trials.
+func (b bench) run(name string, trials int) (failed []trial) {
+	run := filepath.Join(b.dir, "run")
+	b.output(b.ringtune, "run", b.campaign(name), "--out", run, "--ssh-config", b.sshd.Config)
+	b.Log(testkit.Read(b, run+"/report.md"))
+	var report struct{ Trials []trial }
+	if err := json.Unmarshal(b.output(b.ringtune, "report", run, "--format", "json"), &report); err != nil || len(report.Trials) != trials {
+		b.Fatalf("%d trials, %v", len(report.Trials), err)
+	}
+	for _, t := range report.Trials {
+		if t.State == "failed" {
+			failed = append(failed, t)
+		} else if m := t.Results[0].Metrics; t.Objective <= 0 || m["total_tok_s"] <= m["output_tok_s"] || m["error_rate"] != 0 {
+			b.Errorf("trial %d measured %v", t.Number, m)
+		}
+	}
+	if out, _ := exec.Command("grep", "-rl", "not-to-be-written-down", run).Output(); len(out) > 0 {
+		b.Errorf("the secret is in %s", out)
+	}
+	if out := string(b.output("ps", "-eo", "args")); strings.Contains(out, b.engines+"/") || strings.Contains(out, "VLLM::") || strings.Contains(out, "sglang::") {
+		b.Errorf("an engine's process is left, or another is running:\n%s", out)
+	}
+	return failed
+}
+
+func (b bench) checkCrashes(failed []trial, flag, value, class, evidence string) {
+	if len(failed) == 0 {
+		b.Errorf("no trial tried %s=%s", flag, value)
+	}
+	for _, t := range failed {
+		if t.Flags[flag] != value || t.Failure.Class != class || !strings.Contains(t.Failure.Evidence, evidence) {
+			b.Errorf("trial %d with %v failed as %+v", t.Number, t.Flags, t.Failure)
+		}
+	}
+}
+
+// checkBestScript starts best.sh on a port of our choice, and waits until it is healthy.
+func (b bench) checkBestScript() {
+	port := testkit.FreePort(b)
+	cmd := exec.Command(filepath.Join(b.dir, "run", "best.sh"), "--port", port)
+	cmd.Env = append(os.Environ(), "ENGINE_KEY=any")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := cmd.Start(); err != nil {
+		b.Fatal(err)
+	}
+	defer func() {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		_ = cmd.Wait()
+	}()
+	for range 300 {
+		if r, err := http.Get("http://127.0.0.1:" + port + "/health"); err == nil && r.Body.Close() == nil && r.StatusCode == http.StatusOK {
+			return
+		}
+		time.Sleep(time.Second)
+	}
+	b.Error("best.sh never served")
+}
+
+func TestVLLM(t *testing.T) {
+	b := newBench(t, "vllm/bin/vllm")
+	b.checkCrashes(b.run("vllm.yaml", 6), "kv-cache-memory-bytes", "10000000", "kv_cache", "KV cache")
+	b.checkBestScript()
+}
+
+func TestLlamaCpp(t *testing.T) {
+	b := newBench(t, "llama/bin/llama-server")
+	b.checkCrashes(b.run("llama.yaml", 8), "cache-type-v", "q8_0", "bad_args", "flash_attn")
+	b.checkBestScript()
+}
+
+func TestSGLang(t *testing.T) {
+	b := newBench(t, "sglang/bin/python")
+	b.checkCrashes(b.run("sglang.yaml", 3), "mem-fraction-static", "0.001", "kv_cache", "memory")
+}
+
+// The flags for GPUs cannot run here, but the engine's own parser can judge them.
+func TestSGLangParsesTheReferenceCommand(t *testing.T) {
+	b := newBench(t, "sglang/bin/python")
+	var plan struct{ Baseline struct{ Argv []string } }
+	if err := json.Unmarshal(b.output(b.ringtune, "plan", "--offline", "--json", b.campaign("sglang-flags.yaml")), &plan); err != nil {
+		t.Fatal(err)
+	}
+	const parse = `import argparse, json; from sglang.srt.server_args import ServerArgs as S
+p = argparse.ArgumentParser(); S.add_cli_args(p); print(json.dumps(vars(p.parse_args()), default=str))`
+	lines := strings.Split(strings.TrimSpace(string(b.output(append([]string{b.engines + "/sglang/bin/python", "-c", parse}, plan.Baseline.Argv[3:]...)...))), "\n")
+	var parsed map[string]any
+	if err := json.Unmarshal([]byte(lines[len(lines)-1]), &parsed); err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{
+		"model_path": "/models/GLM-5-NVFP4", "tp_size": "8", "ep_size": "4", "port": "30000", "chunked_prefill_size": "-1",
+		"disable_radix_cache": "true", "enable_mixed_chunk": "false", "cuda_graph_bs_decode": "[1 8 64]",
+		"speculative_num_draft_tokens": "4", "json_model_override_args": `{"rope_scaling":{"factor":4.0,"type":"yarn"}}`,
+	} {
+		if got := fmt.Sprint(parsed[name]); got != want {
+			t.Errorf("%s = %s, want %s", name, got, want)
+		}
+	}
+}
