@@ -1,0 +1,152 @@
+version: "2"
+
+run:
+  build-tags: [engines]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/ringtune/ringtune]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+linters:
+  enable: [bodyclose, depguard, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam]
+  exclusions:
+    presets: [comments, std-error-handling]
+  settings:
+    depguard:
+      # Imports run down the floors of docs/architecture.md: never up, and never sideways.
+      # Each floor lists what it may use of this module.
+      rules:
+        floor-0:
+          list-mode: lax
+          files:
+            - "**/internal/durable/*.go"
+            - "**/internal/expression/*.go"
+            - "**/internal/suggest/*.go"
+            - "!$test"
+          deny: &module
+            - {pkg: github.com/ringtune/ringtune/, desc: it is not on a lower floor}
+        floor-1:
+          list-mode: lax
+          files:
+            - "**/space/*.go"
+            - "**/loadgen/*.go"
+            - "**/internal/host/*.go"
+            - "**/internal/diagnose/*.go"
+            - "**/internal/goal/*.go"
+            - "**/internal/supervise/*.go"
+            - "!$test"
+          deny: *module
+          allow:
+            - github.com/ringtune/ringtune/internal/durable$
+            - github.com/ringtune/ringtune/internal/expression$
+            - github.com/ringtune/ringtune/internal/suggest$
+        floor-2:
+          list-mode: lax
+          files:
+            - "**/internal/record/*.go"
+            - "**/internal/search/*.go"
+            - "**/internal/wire/*.go"
+            - "**/internal/engine/*.go"
+            - "**/internal/nccl/*.go"
+            - "**/internal/gpu/*.go"
+            - "!$test"
+          deny: *module
+          allow:
+            - github.com/ringtune/ringtune/internal/durable$
+            - github.com/ringtune/ringtune/internal/expression$
+            - github.com/ringtune/ringtune/internal/suggest$
+            - github.com/ringtune/ringtune/space$
+            - github.com/ringtune/ringtune/loadgen$
+            - github.com/ringtune/ringtune/internal/host$
+            - github.com/ringtune/ringtune/internal/diagnose$
+            - github.com/ringtune/ringtune/internal/goal$
+            - github.com/ringtune/ringtune/internal/supervise$
+        floor-3:
+          list-mode: lax
+          files:
+            - "**/internal/rules/*.go"
+            - "!$test"
+          deny: *module
+          allow:
+            - github.com/ringtune/ringtune/internal/durable$
+            - github.com/ringtune/ringtune/internal/expression$
+            - github.com/ringtune/ringtune/internal/suggest$
+            - github.com/ringtune/ringtune/space$
+            - github.com/ringtune/ringtune/loadgen$
+            - github.com/ringtune/ringtune/internal/host$
+            - github.com/ringtune/ringtune/internal/diagnose$
+            - github.com/ringtune/ringtune/internal/goal$
+            - github.com/ringtune/ringtune/internal/supervise$
+            - github.com/ringtune/ringtune/internal/record$
+            - github.com/ringtune/ringtune/internal/search$
+            - github.com/ringtune/ringtune/internal/wire$
+            - github.com/ringtune/ringtune/internal/engine$
+            - github.com/ringtune/ringtune/internal/nccl$
+            - github.com/ringtune/ringtune/internal/gpu$
+        floor-4:
+          list-mode: lax
+          files:
+            - "**/configs/*.go"
+            - "**/launcher/*.go"
+            - "**/internal/agent/*.go"
+            - "!$test"
+          deny: *module
+          allow:
+            - github.com/ringtune/ringtune/internal/durable$
+            - github.com/ringtune/ringtune/internal/expression$
+            - github.com/ringtune/ringtune/internal/suggest$
+            - github.com/ringtune/ringtune/space$
+            - github.com/ringtune/ringtune/loadgen$
+            - github.com/ringtune/ringtune/internal/host$
+            - github.com/ringtune/ringtune/internal/diagnose$
+            - github.com/ringtune/ringtune/internal/goal$
+            - github.com/ringtune/ringtune/internal/supervise$
+            - github.com/ringtune/ringtune/internal/record$
+            - github.com/ringtune/ringtune/internal/search$
+            - github.com/ringtune/ringtune/internal/wire$
+            - github.com/ringtune/ringtune/internal/engine$
+            - github.com/ringtune/ringtune/internal/nccl$
+            - github.com/ringtune/ringtune/internal/gpu$
+            - github.com/ringtune/ringtune/internal/rules$
+        floor-5:
+          list-mode: lax
+          files:
+            - "**/tuner/*.go"
+            - "**/reports/*.go"
+            - "!$test"
+          deny: *module
+          allow:
+            - github.com/ringtune/ringtune/internal/durable$
+            - github.com/ringtune/ringtune/internal/expression$
+            - github.com/ringtune/ringtune/internal/suggest$
+            - github.com/ringtune/ringtune/space$
+            - github.com/ringtune/ringtune/loadgen$
+            - github.com/ringtune/ringtune/internal/host$
+            - github.com/ringtune/ringtune/internal/diagnose$
+            - github.com/ringtune/ringtune/internal/goal$
+            - github.com/ringtune/ringtune/internal/supervise$
+            - github.com/ringtune/ringtune/internal/record$
+            - github.com/ringtune/ringtune/internal/search$
+            - github.com/ringtune/ringtune/internal/wire$
+            - github.com/ringtune/ringtune/internal/engine$
+            - github.com/ringtune/ringtune/internal/nccl$
+            - github.com/ringtune/ringtune/internal/gpu$
+            - github.com/ringtune/ringtune/internal/rules$
+            - github.com/ringtune/ringtune/configs$
+            - github.com/ringtune/ringtune/launcher$
+            - github.com/ringtune/ringtune/internal/agent$
+        simulator:
+          list-mode: lax
+          files: ["**/internal/sim/*.go", "!$test"]
+          deny: *module
+        test-helpers:
+          list-mode: lax
+          files: ["**/cmd/ringtune/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/ringtune/ringtune/internal/testkit, desc: it is for tests}
