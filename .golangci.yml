@@ -40,6 +40,7 @@ linters:
             - "**/internal/diagnose/*.go"
             - "**/internal/goal/*.go"
             - "**/internal/supervise/*.go"
+            - "**/internal/outputcheck/*.go"
             - "!$test"
           deny: *module
           allow:
@@ -67,10 +68,12 @@ linters:
             - github.com/ringtune/ringtune/internal/diagnose$
             - github.com/ringtune/ringtune/internal/goal$
             - github.com/ringtune/ringtune/internal/supervise$
+            - github.com/ringtune/ringtune/internal/outputcheck$
         floor-3:
           list-mode: lax
           files:
             - "**/internal/rules/*.go"
+            - "**/internal/measure/*.go"
             - "!$test"
           deny: *module
           allow:
@@ -83,6 +86,7 @@ linters:
             - github.com/ringtune/ringtune/internal/diagnose$
             - github.com/ringtune/ringtune/internal/goal$
             - github.com/ringtune/ringtune/internal/supervise$
+            - github.com/ringtune/ringtune/internal/outputcheck$
             - github.com/ringtune/ringtune/internal/record$
             - github.com/ringtune/ringtune/internal/search$
             - github.com/ringtune/ringtune/internal/wire$
@@ -107,6 +111,7 @@ linters:
             - github.com/ringtune/ringtune/internal/diagnose$
             - github.com/ringtune/ringtune/internal/goal$
             - github.com/ringtune/ringtune/internal/supervise$
+            - github.com/ringtune/ringtune/internal/outputcheck$
             - github.com/ringtune/ringtune/internal/record$
             - github.com/ringtune/ringtune/internal/search$
             - github.com/ringtune/ringtune/internal/wire$
@@ -114,6 +119,7 @@ linters:
             - github.com/ringtune/ringtune/internal/nccl$
             - github.com/ringtune/ringtune/internal/gpu$
             - github.com/ringtune/ringtune/internal/rules$
+            - github.com/ringtune/ringtune/internal/measure$
         floor-5:
           list-mode: lax
           files:
@@ -131,6 +137,7 @@ linters:
             - github.com/ringtune/ringtune/internal/diagnose$
             - github.com/ringtune/ringtune/internal/goal$
             - github.com/ringtune/ringtune/internal/supervise$
+            - github.com/ringtune/ringtune/internal/outputcheck$
             - github.com/ringtune/ringtune/internal/record$
             - github.com/ringtune/ringtune/internal/search$
             - github.com/ringtune/ringtune/internal/wire$
@@ -138,6 +145,7 @@ linters:
             - github.com/ringtune/ringtune/internal/nccl$
             - github.com/ringtune/ringtune/internal/gpu$
             - github.com/ringtune/ringtune/internal/rules$
+            - github.com/ringtune/ringtune/internal/measure$
             - github.com/ringtune/ringtune/configs$
             - github.com/ringtune/ringtune/launcher$
             - github.com/ringtune/ringtune/internal/agent$

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ringtune/ringtune/internal/outputcheck"
 	"github.com/ringtune/ringtune/internal/rules"
 	"github.com/ringtune/ringtune/internal/testkit"
 	"github.com/ringtune/ringtune/loadgen"
@@ -193,6 +194,27 @@ func TestDefaults(t *testing.T) {
 	}
 	if m := c.Measure; m.Warmup != loadgen.AutoWarmup || m.Window != 45*time.Second || m.StallTimeout != 2*time.Minute || m.MaxErrorRate != 0.01 {
 		t.Errorf("measure %+v", m)
+	}
+}
+
+func TestOutputCheck(t *testing.T) {
+	builtin := len(outputcheck.Builtin())
+	for setting, want := range map[string]int{"true": builtin, "false": 0, "{probes: [{prompt: 2 + 2 =, expect: 4}]}": builtin + 1} {
+		probes := mustLoad(t, "measure: {output_check: "+setting+"}").Measure.Probes
+		if len(probes) != want || want > builtin && probes[builtin] != (outputcheck.Probe{Prompt: "2 + 2 =", Expect: "4", MaxTokens: 32, Users: true}) {
+			t.Errorf("%s gives %v", setting, probes)
+		}
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	for sections, want := range map[string]string{
+		"search: {flags: {speculative-num-steps: [1, 3]}}":           "workloads.w: speculative decoding (speculative-num-steps) depends on the text",
+		"server: {engine: vllm, model: m, env: {HF_TOKEN: hf_abcd}}": "server.env.HF_TOKEN: this value will be written to the run's directory",
+		"search: {sampler: gp, flags: {a: [1]}}":                     "so tpe searches instead",
+		"confirm: {top: 1, launches: 5}":                             "unconfirmed",
+	} {
+		testkit.Contains(t, strings.Join(mustLoad(t, sections).Warnings, "\n"), want)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,12 +25,6 @@ type Workload struct {
 	Levels []loadgen.Level
 }
 
-// Measure says how each level is measured.
-type Measure struct {
-	Warmup, Window, StallTimeout time.Duration
-	MaxErrorRate                 float64
-}
-
 func (p *parser) parseWorkloads(n node) {
 	if n.kind == mapping && len(n.items) == 0 {
 		p.errorf(n, "there is no workload; add one, as in batch: {input_tokens: 256, output_tokens: 256, concurrency: 64}")
@@ -42,8 +37,22 @@ func (p *parser) parseWorkloads(n node) {
 		if !plainName.MatchString(entry.key) {
 			p.errorf(entry, "a goal could not name this workload; begin with a letter, and use only letters, digits, _ and -")
 		}
-		p.campaign.Workloads = append(p.campaign.Workloads, p.parseWorkload(entry))
+		w := p.parseWorkload(entry)
+		p.campaign.Workloads = append(p.campaign.Workloads, w)
+		if flag := p.speculation(); flag != "" && w.Dataset == nil {
+			p.warnf(entry, "speculative decoding (%s) depends on the text, and these prompts are random words; tune it on a dataset of your own prompts", flag)
+		}
 	}
+}
+
+// speculation returns a flag that is about speculative decoding, if the campaign has one.
+func (p *parser) speculation() string {
+	for _, id := range slices.Sorted(maps.Keys(p.settings)) {
+		if strings.HasPrefix(id, "speculative_") || strings.HasPrefix(id, "spec_") || id == "model_draft" {
+			return p.settings[id].key
+		}
+	}
+	return ""
 }
 
 var workloadKeys = []string{
@@ -82,7 +91,7 @@ func (p *parser) parseWorkload(n node) Workload {
 			p.errorf(n.get(key), "this shapes synthetic prompts, which the dataset replaces; keep one of the two")
 		}
 	}
-	if err := w.Check(); err != nil && len(p.errors) == before && n.kind == mapping {
+	if err := loadgen.Check(w, loadgen.Level{Concurrency: 1}, loadgen.Options{Window: time.Second}); err != nil && len(p.errors) == before && n.kind == mapping {
 		p.errorf(n, "%v", err)
 	}
 	return Workload{w, p.parseLevels(n)}
@@ -149,24 +158,4 @@ func (p *parser) parseLevels(workload node) []loadgen.Level {
 		}
 	}
 	return levels
-}
-
-func (p *parser) parseMeasure(n node) {
-	n = p.fields(n, "warmup", "window", "stall_timeout", "max_error_rate", "output_check")
-	m := Measure{
-		Warmup:       loadgen.AutoWarmup,
-		Window:       p.duration(n.get("window"), 45*time.Second, 50*time.Millisecond),
-		StallTimeout: p.duration(n.get("stall_timeout"), 2*time.Minute, 50*time.Millisecond),
-		MaxErrorRate: p.share(n.get("max_error_rate"), 0.01),
-	}
-	if warmup := n.get("warmup"); warmup.text != "auto" {
-		m.Warmup = p.duration(warmup, m.Warmup, 0)
-	}
-	if rate := n.get("max_error_rate"); rate.text == "1" {
-		p.errorf(rate, "1 could mean all requests or one in a hundred; write 100%% or 1%%")
-	}
-	if check := n.get("output_check"); p.boolean(check, false) {
-		p.warnf(check, "this release does not check the model's output")
-	}
-	p.campaign.Measure = m
 }

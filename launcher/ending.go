@@ -44,6 +44,10 @@ func requestsFailed(evidence string) error {
 	return &symptom{Class: diagnose.RequestErrors, Evidence: evidence, Advice: "check that the workload suits the model's length and the server's limits"}
 }
 
+func wrongOutput(evidence string) error {
+	return &symptom{Class: diagnose.WrongOutput, Evidence: evidence, Advice: "one of its settings corrupts the model's output; look first at the KV cache's type and the backends"}
+}
+
 // conclude names how a trial ended. What was measured in full counts, even if ctx ended during the stop.
 func (t *trial) conclude(ctx context.Context, ending error, stops []wire.StopReply) (record.Outcome, error) {
 	for _, stop := range stops {
@@ -78,6 +82,7 @@ func rootCause(seen *symptom, stops []wire.StopReply) diagnose.Finding {
 	for _, stop := range stops {
 		dead := seen == died || stop.Exit != ""
 		switch {
+		case seen.Class == diagnose.WrongOutput:
 		case stop.Cause != nil && stop.Cause.Class != diagnose.Unknown && (dead || stop.Cause.Class != diagnose.Environment):
 			return *stop.Cause
 		case stop.Cause != nil && dead:

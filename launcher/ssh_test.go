@@ -112,6 +112,18 @@ func TestUnusableHomeGivesWayToTheTemporaryDirectory(t *testing.T) {
 	}
 }
 
+func TestServerMayOpenAsManyFilesAsTheHostAllows(t *testing.T) {
+	t.Parallel()
+	slot, job := sshSlot(t, testkit.StartSSHD(t, "ulimit -Sn 256; ulimit -Hn 900")), newJob(t)
+	job.Config.Command = []string{"sh", "-c", `echo "limit $(ulimit -n)"`}
+	mustRun(t.Context(), t, slot, job)
+	nodes, err := slot.Facts(t.Context(), job.Config)
+	if err != nil || nodes[0].OpenFiles < 899 {
+		t.Fatalf("facts %+v, %v", nodes, err)
+	}
+	testkit.Contains(t, testkit.Read(t, job.Dir+"/server.log"), fmt.Sprint("limit ", nodes[0].OpenFiles))
+}
+
 func TestNoRoomAnywhere(t *testing.T) {
 	t.Parallel()
 	sshd := testkit.StartSSHD(t, `export RINGTUNE_AGENT_DIR="$TMPDIR"; ulimit -f 64`)

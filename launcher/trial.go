@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/measure"
+	"github.com/ringtune/ringtune/internal/outputcheck"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/wire"
 	"github.com/ringtune/ringtune/space"
@@ -159,8 +161,7 @@ func (t *trial) awaitReady(ctx context.Context) error {
 }
 
 func (t *trial) measure(ctx context.Context, load wire.LoadRequest) error {
-	m := goal.Measurement{Workload: load.Workload.Name, Concurrency: load.Level.Concurrency, Rate: load.Level.Rate}
-	t.enter(m.Name())
+	t.enter(measure.Name(load))
 	reply, err := call[wire.LoadReply](ctx, t.links[0], wire.Load, load)
 	switch {
 	case err != nil:
@@ -173,13 +174,34 @@ func (t *trial) measure(ctx context.Context, load wire.LoadRequest) error {
 	if len(t.links) > 1 {
 		reply.GPUs = nil // one node's power is not the server's
 	}
-	t.files.writeSamples(m.Name(), reply)
-	t.outcome.Results = append(t.outcome.Results, newResult(m, reply))
-	if rate := reply.Result.Metrics["error_rate"]; rate > t.job.MaxErrorRate {
+	t.files.writeSamples(t.stage, reply)
+	t.outcome.Results = append(t.outcome.Results, measure.Result(load, reply))
+	return t.judge(load, &t.outcome.Results[len(t.outcome.Results)-1])
+}
+
+// judge fails a measurement whose speed came from errors or from nonsense.
+func (t *trial) judge(load wire.LoadRequest, r *record.Result) error {
+	if rate := r.Metrics["error_rate"]; rate > t.job.MaxErrorRate {
 		return requestsFailed(fmt.Sprintf("%s of requests failed, over the limit of %s: %s",
-			goal.Format("error_rate", rate), goal.Format("error_rate", t.job.MaxErrorRate), reply.Result.FirstError))
+			goal.Format("error_rate", rate), goal.Format("error_rate", t.job.MaxErrorRate), r.FirstError))
 	}
-	return nil
+	if load.Reference == nil {
+		r.Warnings = append(r.Warnings, outputcheck.BaselineWarnings(r.Answers)...)
+		return nil
+	}
+	misses, fails := outputcheck.Compare(load.Reference, r.Answers)
+	if len(misses) == 0 {
+		return nil
+	}
+	evidence := fmt.Sprintf("it twice failed %d of %d probes that the baseline passed: %s", len(misses), len(r.Answers), misses[0])
+	switch {
+	case !fails:
+		r.Warnings = append(r.Warnings, evidence+"; check its output before you rely on it")
+		return nil
+	case misses[0].Verdict == outputcheck.Unanswered:
+		return requestsFailed(evidence)
+	}
+	return wrongOutput(evidence)
 }
 
 // stop ends the server on every node at once.

@@ -19,8 +19,12 @@ const (
 // ownFields are the request fields on which the measurement rests.
 var ownFields = []string{"model", "prompt", "messages", "max_tokens", "max_completion_tokens", "n", "stream", "stream_options"}
 
-// Check says why Run would refuse the workload, if it would.
-func (w Workload) Check() error {
+// Check says why Run would refuse its arguments on this machine, if it would.
+func Check(w Workload, l Level, o Options) error {
+	return errors.Join(w.check(), l.check(fileLimit()), o.check())
+}
+
+func (w Workload) check() error {
 	switch {
 	case w.Endpoint != "" && w.Endpoint != completions && w.Endpoint != chat:
 		return fmt.Errorf("endpoint %q is unknown; use completions or chat", w.Endpoint)

@@ -147,13 +147,12 @@ func TestAStallIsNeverASlowResult(t *testing.T) {
 	}
 	for _, after := range []int{0, 2, 20} { // in a probe, in the warm-up, late in the window
 		for _, answer := range []func(http.ResponseWriter, *http.Request){hang, comments} {
-			var edges []bool
 			o := Options{Warmup: 500 * ms, Window: time.Second, StallTimeout: 5 * time.Second}
-			o.OnWindow = func(open bool) { edges = append(edges, open) }
+			o.AfterClose = func() { t.Error("a stalled window was closed") }
 			out := simulate(t, when(func(c call) bool { return c.n >= after }, answer), fixed(32, 10), streams(4), o)
 			out.failsWith(t, ErrStalled, "5s")
-			if out.took < 5*time.Second || out.took > 7*time.Second || len(edges)%2 != 0 {
-				t.Errorf("after %d calls: took %v, with window edges %v", after, out.took, edges)
+			if out.took < 5*time.Second || out.took > 7*time.Second {
+				t.Errorf("after %d calls: took %v", after, out.took)
 			}
 		}
 	}

@@ -67,11 +67,17 @@ type Level struct {
 // AutoWarmup as Options.Warmup waits until throughput is stable, for at most two windows.
 const AutoWarmup time.Duration = -1
 
+// What suits a large server. A zero Options.StallTimeout means the default.
+const (
+	DefaultWindow       = 45 * time.Second
+	DefaultStallTimeout = 2 * time.Minute
+)
+
 // Options say how to measure.
 type Options struct {
 	Warmup       time.Duration `json:"warmup_ns"` // 0 is none
 	Window       time.Duration `json:"window_ns"`
-	StallTimeout time.Duration `json:"stall_timeout_ns,omitempty"` // 0 is two minutes
+	StallTimeout time.Duration `json:"stall_timeout_ns,omitempty"`
 
 	// Seed, the workload and the level fix the requests. To repeat a measurement on a server that
 	// has kept running, change the seed, or the server will find the prompts in its cache.
@@ -79,8 +85,10 @@ type Options struct {
 	// Need names metrics, such as "ttft.p95". The window grows to at most five times its length
 	// until they have enough samples. Names that this package does not measure are ignored.
 	Need []string `json:"need,omitempty"`
-	// OnWindow, if set, is called as the window opens and closes. It must not block.
-	OnWindow func(open bool) `json:"-"`
+	// OnOpen, if set, is called as the window opens. It must not block.
+	OnOpen func() `json:"-"`
+	// AfterClose, if set, is called as the window closes. The load goes on, unmeasured, until it returns.
+	AfterClose func() `json:"-"`
 }
 
 // A Result describes one window.

@@ -69,6 +69,6 @@ func (f *format) body(r request) []byte {
 	for name, value := range f.extra {
 		fields[name] = value
 	}
-	body, _ := json.Marshal(fields) // Workload.Check has refused all that could fail
+	body, _ := json.Marshal(fields) // Check has refused all that could fail
 	return body
 }

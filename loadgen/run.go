@@ -8,14 +8,12 @@ import (
 	"time"
 )
 
-const defaultStallTimeout = 2 * time.Minute
-
 // Run loads the server, warms it up and measures one window. Requests still open at the end are
 // cancelled. Failed requests show in the result, for the caller to judge; an error means that
 // there is no result, and wraps ErrStalled, ErrFailing or the context's error unless the input was bad.
 func Run(ctx context.Context, t Target, w Workload, l Level, o Options) (Result, error) {
 	c, err := newClient(t)
-	if err := errors.Join(err, w.Check(), l.check(fileLimit()), o.check()); err != nil {
+	if err := errors.Join(err, Check(w, l, o)); err != nil {
 		return Result{}, err
 	}
 	defer c.close()
@@ -41,7 +39,7 @@ type run struct {
 }
 
 func newRun(c *client, w Workload, l Level, o Options) *run {
-	o.StallTimeout = cmp.Or(o.StallTimeout, defaultStallTimeout)
+	o.StallTimeout = cmp.Or(o.StallTimeout, DefaultStallTimeout)
 	f := format{endpoint: cmp.Or(w.Endpoint, completions), temperature: w.Temperature, extra: w.Extra}
 	if w.Dataset != nil && w.Dataset.hasChat() {
 		f.endpoint = chat
@@ -77,11 +75,16 @@ func (r *run) load(ctx context.Context) error {
 	if err := r.warmUp(ctx); err != nil {
 		return err
 	}
-	if r.options.OnWindow != nil {
-		r.options.OnWindow(true)
-		defer r.options.OnWindow(false)
+	if r.options.OnOpen != nil {
+		r.options.OnOpen()
 	}
-	return r.measure(ctx)
+	if err := r.measure(ctx); err != nil {
+		return err
+	}
+	if r.options.AfterClose != nil {
+		r.options.AfterClose()
+	}
+	return ctx.Err()
 }
 
 // tokensPerChunk is the weight of a chunk that usage has not covered, as in a request that was

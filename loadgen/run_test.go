@@ -37,7 +37,8 @@ func TestRunOverSockets(t *testing.T) {
 
 	var edges []bool
 	o := window(100*ms, 500*ms)
-	o.Need, o.OnWindow = []string{"e2e.p99"}, func(open bool) { edges = append(edges, open) }
+	o.Need = []string{"e2e.p99"}
+	o.OnOpen, o.AfterClose = func() { edges = append(edges, true) }, func() { edges = append(edges, false) }
 	res, err := Run(t.Context(), Target{URL: server.URL + "/v1/"}, fixed(32, 4), streams(4), o)
 	if err != nil {
 		t.Fatal(err)
@@ -60,7 +61,7 @@ func TestCancelEndsTheRun(t *testing.T) {
 	for _, l := range []Level{streams(8), {Rate: 1e-6}} {
 		ctx, cancel := context.WithCancel(t.Context())
 		o := window(0, time.Hour)
-		o.OnWindow = func(bool) { time.AfterFunc(50*ms, cancel) }
+		o.OnOpen = func() { time.AfterFunc(50*ms, cancel) }
 		_, err := Run(ctx, listen(t, &fake{ttft: ms, tpot: time.Hour}), fixed(32, 1000), l, o)
 		if !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v", err)
@@ -72,7 +73,7 @@ func TestAServerThatDiesEndsTheRun(t *testing.T) {
 	server := httptest.NewServer(&fake{ttft: ms, tpot: ms})
 	defer server.Close()
 	o := window(100*ms, time.Hour)
-	o.OnWindow = func(bool) { _ = server.Config.Close() }
+	o.OnOpen = func() { _ = server.Config.Close() }
 	_, err := Run(t.Context(), Target{URL: server.URL}, fixed(32, 100), streams(8), o)
 	if !errors.Is(err, ErrFailing) {
 		t.Errorf("got %v", err)

@@ -96,7 +96,7 @@ func (p *page) comparison(r *record.Record, best *record.Trial) {
 		}
 		var rows [][]string
 		for _, metric := range metrics {
-			row := []string{code(metric), figure(before, metric), figure(result, metric), ""}
+			row := []string{code(metric), before.Figure(metric), result.Figure(metric), ""}
 			if row[1] != "" && row[2] != "" {
 				row[3] = change(before.Metrics[metric], result.Metrics[metric])
 			}
@@ -106,6 +106,11 @@ func (p *page) comparison(r *record.Record, best *record.Trial) {
 		}
 		if len(result.GPUs) > 0 {
 			rows = append(rows, []string{"each GPU", perGPU(before), perGPU(result), ""})
+		}
+		for _, name := range record.EngineFigures {
+			if row := []string{code("engine." + name), before.EngineFigure(name), result.EngineFigure(name), ""}; row[1]+row[2] != "" {
+				rows = append(rows, row)
+			}
 		}
 		p.block("### %s", prose(levelTitle(result.Measurement)))
 		p.table([]string{"Metric", "Baseline", fmt.Sprintf("Trial %d", best.Number), "Change"}, rows)
@@ -119,14 +124,7 @@ func levelTitle(m goal.Measurement) string {
 	return fmt.Sprintf("%s at a concurrency of %d", m.Workload, m.Concurrency)
 }
 
-func figure(result record.Result, metric string) string {
-	if x, ok := result.Metrics[metric]; ok {
-		return goal.Format(metric, x)
-	}
-	return ""
-}
-
-// perGPU gives the mean draw against the limit, with utilisation and memory.
+// perGPU gives the mean draw against the limit, with the rest of the readings.
 func perGPU(result record.Result) string {
 	var parts []string
 	for _, part := range []struct {
@@ -136,7 +134,9 @@ func perGPU(result record.Result) string {
 		{"%s W", func(i int) *float64 { return result.GPUs[i].PowerW }},
 		{"of %s W,", func(i int) *float64 { return result.GPUs[i].PowerLimitW }},
 		{"%s%% busy,", func(i int) *float64 { return result.GPUs[i].UtilizationPct }},
-		{"%s MiB", func(i int) *float64 { return result.GPUs[i].MemoryMiB }},
+		{"%s MiB,", func(i int) *float64 { return result.GPUs[i].MemoryMiB }},
+		{"%s MHz,", func(i int) *float64 { return result.GPUs[i].ClockMHz }},
+		{"%s °C", func(i int) *float64 { return result.GPUs[i].TemperatureC }},
 	} {
 		sum, n := 0.0, 0.0
 		for i := range result.GPUs {

@@ -42,8 +42,8 @@ func (p *page) ranking(r *record.Record) {
 		}
 		rows = append(rows, []string{
 			place, trialLink(t, ""), slot, objective, gain(r, t), level,
-			figure(result, "output_tok_s"), figure(result, "total_tok_s"), figure(result, "power_w"),
-			figure(result, "ttft.p50"), figure(result, "tpot.p50"), prose(strings.Join(t.Missed, ", ")), settings(r, t),
+			result.Figure("output_tok_s"), result.Figure("total_tok_s"), result.Figure("power_w"),
+			result.Figure("ttft.p50"), result.Figure("tpot.p50"), prose(strings.Join(t.Missed, ", ")), settings(r, t),
 		})
 	}
 	p.block("## Trials")

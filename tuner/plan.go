@@ -126,12 +126,29 @@ func (p *Plan) checkHosts() error {
 			if len(node.Problems) > 0 {
 				return fmt.Errorf("%s: %s", h.Name, node.Problems[0])
 			}
+			if need := p.streams() + spareFiles; node.OpenFiles > 0 && node.OpenFiles < need {
+				return fmt.Errorf("%s: a process may open %d files, and %d streams need about %d; raise the hard limit (nofile in /etc/security/limits.conf), or lower the concurrency",
+					h.Name, node.OpenFiles, p.streams(), need)
+			}
 		}
 		if difference := unlike(p.Hosts[0].Nodes, h.Nodes); difference != "" {
 			return fmt.Errorf("%s and %s differ in %s, so their trials could not be compared; give each its own campaign", p.Hosts[0].Name, h.Name, difference)
 		}
 	}
 	return nil
+}
+
+// spareFiles is what an engine opens besides its clients' connections.
+const spareFiles = 128
+
+func (p *Plan) streams() int {
+	most := 0
+	for _, w := range p.Campaign.Workloads {
+		for _, level := range w.Levels {
+			most = max(most, level.Concurrency)
+		}
+	}
+	return most
 }
 
 // unlike names a difference that would make two places measure differently.

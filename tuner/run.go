@@ -5,14 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/record"
-	"github.com/ringtune/ringtune/internal/wire"
 	"github.com/ringtune/ringtune/launcher"
-	"github.com/ringtune/ringtune/loadgen"
 )
 
 // EventKind says what has happened.
@@ -135,7 +132,7 @@ func (r *run) fill(ctx context.Context) {
 		if r.check(r.journal.Start(*t)) {
 			r.tell(Started, t.Number, "")
 			r.busy[name] = true
-			go r.launch(ctx, slot, *t)
+			go r.launch(ctx, slot, *t, r.job(*t))
 		}
 	}
 }
@@ -145,8 +142,7 @@ func (r *run) tell(kind EventKind, number int, text string) {
 }
 
 // launch runs beside the loop.
-func (r *run) launch(ctx context.Context, slot Slot, t record.Trial) {
-	job := r.job(t)
+func (r *run) launch(ctx context.Context, slot Slot, t record.Trial, job launcher.Job) {
 	job.Progress = func(stage string) { r.inbox <- func() { r.tell(Progressed, t.Number, stage) } }
 	outcome, err := slot.Run(ctx, job)
 	if err != nil {
@@ -163,25 +159,4 @@ func (r *run) launch(ctx context.Context, slot Slot, t record.Trial) {
 			delete(r.busy, t.Slot)
 		}
 	}
-}
-
-func (r *run) job(t record.Trial) launcher.Job {
-	c := r.Campaign
-	job := launcher.Job{
-		Config: t.Config, ReadyPath: c.ReadyPath, StartupTimeout: c.StartupTimeout,
-		MaxErrorRate: c.Measure.MaxErrorRate, Dir: filepath.Join(r.dir, t.Dir()),
-	}
-	for _, w := range c.Workloads {
-		// The seed of the requests is not the search's, so every trial of every run gets the same ones.
-		options := loadgen.Options{Warmup: c.Measure.Warmup, Window: c.Measure.Window, StallTimeout: c.Measure.StallTimeout}
-		for _, ref := range c.Goal.Refs() {
-			if ref.Workload == w.Name {
-				options.Need = append(options.Need, ref.Metric)
-			}
-		}
-		for _, level := range w.Levels {
-			job.Loads = append(job.Loads, wire.LoadRequest{Workload: w.Workload, Level: level, Options: options})
-		}
-	}
-	return job
 }

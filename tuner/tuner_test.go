@@ -293,6 +293,7 @@ func TestWhatStopsARunBeforeItsFirstLaunch(t *testing.T) {
 	}{
 		{sections: "search: {env: {NCCL_ALGO: [Tree]}}", want: "c.yaml:1: search: every candidate is pruned"},
 		{sections: smallGrid + "goal: {maximize: tokens_per_joule}", want: "c.yaml:2: goal: tokens_per_joule needs a GPU"},
+		{sections: smallGrid, a: host.Facts{OpenFiles: 100}, want: "a: a process may open 100 files, and 4 streams need about 132"},
 		{sections: smallGrid, a: h100, want: "a and b differ in GPUs"},
 		{sections: smallGrid, b: host.Facts{Problems: []string{"vllm is not on the PATH"}}, want: "b: vllm is not on the PATH"},
 	} {

@@ -20,7 +20,7 @@ const (
 )
 
 func (a *agent) facts(_ context.Context, p wire.FactsRequest) (host.Facts, error) {
-	facts := host.Facts{Platform: runtime.GOOS + "/" + runtime.GOARCH, CPUs: runtime.NumCPU()}
+	facts := host.Facts{Platform: runtime.GOOS + "/" + runtime.GOARCH, CPUs: runtime.NumCPU(), OpenFiles: supervise.OpenFileLimit()}
 	facts.Hostname, _ = os.Hostname()
 	facts.Dir, _ = os.Getwd()
 	source, err := a.gpus.open()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ringtune/ringtune/internal/gpu"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/measure"
 )
 
 const (
@@ -129,16 +130,7 @@ func (c *claim) hold(ctx context.Context) {
 	c.awaited = awaited
 }
 
-// record samples the devices in use. The function that it returns ends that, and gives what lies within a window.
-func (c *claim) record(ctx context.Context) func(start, end time.Time) ([]host.GPUUsage, []host.GPUSample) {
-	used := c.inUse(ctx)
-	source, err := c.open()
-	if err != nil || len(used) == 0 {
-		return func(_, _ time.Time) ([]host.GPUUsage, []host.GPUSample) { return nil, nil }
-	}
-	stop := gpu.Record(ctx, source, used)
-	return func(start, end time.Time) ([]host.GPUUsage, []host.GPUSample) {
-		samples := slices.DeleteFunc(stop(), func(s host.GPUSample) bool { return s.Time.Before(start) || s.Time.After(end) })
-		return gpu.Summarize(used, samples, start, end), samples
-	}
+func (c *claim) measured(ctx context.Context) measure.GPUs {
+	source, _ := c.open() // without one, no device is in use
+	return measure.GPUs{Source: source, InUse: c.inUse(ctx)}
 }

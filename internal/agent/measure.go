@@ -3,10 +3,10 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
+	"io"
 	"time"
 
+	"github.com/ringtune/ringtune/internal/measure"
 	"github.com/ringtune/ringtune/internal/wire"
 	"github.com/ringtune/ringtune/loadgen"
 )
@@ -23,14 +23,6 @@ type statusError interface {
 	error
 	HTTPStatus() int
 }
-
-type healthError struct {
-	path   string
-	status int
-}
-
-func (e healthError) Error() string   { return fmt.Sprintf("GET %s gave status %d", e.path, e.status) }
-func (e healthError) HTTPStatus() int { return e.status }
 
 // ready waits until the server completes a request. It gives up early on a server that
 // keeps calling our requests wrong, since no amount of waiting mends a path or a key.
@@ -60,7 +52,7 @@ func (s *server) ready(ctx context.Context, r wire.ReadyRequest) (wire.ReadyRepl
 }
 
 func (s *server) probe(ctx context.Context, r wire.ReadyRequest) (err error) {
-	if err := s.health(ctx, r.Path); err != nil {
+	if err := measure.Get(ctx, s.target, r.Path, healthTimeout, func(io.Reader) error { return nil }); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, completeTimeout)
@@ -72,43 +64,21 @@ func (s *server) probe(ctx context.Context, r wire.ReadyRequest) (err error) {
 	return err
 }
 
-func (s *server) health(ctx context.Context, path string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.target.URL+path, nil)
-	if err != nil {
-		return err
-	}
-	if s.target.APIKey != "" {
-		request.Header.Set("Authorization", "Bearer "+s.target.APIKey)
-	}
-	client := http.Client{Timeout: healthTimeout, Transport: &http.Transport{DisableKeepAlives: true}} // no proxy
-	response, err := client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return healthError{path, response.StatusCode}
-	}
-	return nil
-}
-
-// load runs the workload and reads the GPUs on one clock, so both describe the same window.
 func (s *server) load(ctx context.Context, r wire.LoadRequest) (wire.LoadReply, error) {
-	during := s.gpus.record(ctx)
-	result, err := loadgen.Run(ctx, s.target, r.Workload, r.Level, r.Options)
-	usage, samples := during(result.Start, result.End)
-	switch {
-	case ctx.Err() != nil:
-		return wire.LoadReply{}, ctx.Err()
-	case err != nil:
-		return wire.LoadReply{Failure: s.log.redact.Replace(err.Error()), Stalled: errors.Is(err, loadgen.ErrStalled)}, nil
-	}
-	if len(result.Errors) == 0 && s.tree.Exit() == nil {
+	reply, err := measure.Level(ctx, s.target, r, s.gpus.measured(ctx))
+	if err == nil && reply.Failure == "" && len(reply.Result.Errors) == 0 && s.tree.Exit() == nil {
 		s.log.serving()
 	}
-	result.FirstError = s.log.redact.Replace(result.FirstError)
-	for i, warning := range result.Warnings {
-		result.Warnings[i] = s.log.redact.Replace(warning)
+	// All of these may quote the server.
+	quotes := []*string{&reply.Failure, &reply.Result.FirstError}
+	for i := range reply.Result.Warnings {
+		quotes = append(quotes, &reply.Result.Warnings[i])
 	}
-	return wire.LoadReply{Result: result, WindowS: result.End.Sub(result.Start).Seconds(), GPUs: usage, Samples: samples}, nil
+	for i := range reply.Answers {
+		quotes = append(quotes, &reply.Answers[i].Text)
+	}
+	for _, quote := range quotes {
+		*quote = s.log.redact.Replace(*quote)
+	}
+	return reply, err
 }

@@ -9,10 +9,11 @@ import (
 
 // Facts are a node's hardware and versions. An empty string means unknown.
 type Facts struct {
-	Hostname string `json:"hostname"`
-	Platform string `json:"platform"` // linux/amd64
-	CPUs     int    `json:"cpus"`
-	Dir      string `json:"dir"` // where commands start
+	Hostname  string `json:"hostname"`
+	Platform  string `json:"platform"` // linux/amd64
+	CPUs      int    `json:"cpus"`
+	OpenFiles int    `json:"open_files,omitempty"` // the limit, for the agent and for the server
+	Dir       string `json:"dir"`                  // where commands start
 
 	GPUs      []GPU  `json:"gpus"`                 // those that the server may use
 	GPUSource string `json:"gpu_source,omitempty"` // nvml or nvidia-smi

@@ -15,7 +15,7 @@ func (c Command) Script(comments ...string) []byte {
 	for _, comment := range comments {
 		script = fmt.Appendf(script, "# %s\n", strings.Join(strings.Fields(comment), " "))
 	}
-	script = append(script, "set -eu\n"...)
+	script = append(script, "set -eu\n"+`ulimit -n "$(ulimit -Hn)" 2>/dev/null || true # a file for each stream`+"\n"...)
 	for _, name := range c.Secrets {
 		script = fmt.Appendf(script, ": \"${%s:?export this secret first}\"\n", name)
 	}

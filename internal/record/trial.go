@@ -65,16 +65,6 @@ type Outcome struct {
 	goal.Score `json:"-"` // follows from the results and the latest goal
 }
 
-// Result is one workload at one level.
-type Result struct {
-	goal.Measurement
-	WindowS  float64         `json:"window_s"`
-	Requests int             `json:"requests"`         // finished in the window
-	Errors   map[string]int  `json:"errors,omitempty"` // by kind
-	GPUs     []host.GPUUsage `json:"gpus,omitempty"`   // those in use
-	Warnings []string        `json:"warnings,omitempty"`
-}
-
 // Failure is why a trial failed.
 type Failure struct {
 	Class    diagnose.Class `json:"class"`

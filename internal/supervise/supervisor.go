@@ -110,6 +110,13 @@ func spawn(spec Spec) (pid int, err error) {
 	if err := becomeSubreaper(); err != nil {
 		return 0, fmt.Errorf("become the subreaper: %w", err)
 	}
+	if files := OpenFileLimit(); files > 0 {
+		// Unless it is set by hand, Go gives children the limit that this process began with, often 1024.
+		var limit syscall.Rlimit
+		_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
+		limit.Cur = uint64(files)
+		_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
+	}
 	for _, entry := range spec.Env {
 		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
 			_ = os.Setenv("PATH", path) // find the program as a shell in that environment would
@@ -135,6 +142,17 @@ func spawn(spec Spec) (pid int, err error) {
 		return 0, fmt.Errorf("start %s: %w", program, err)
 	}
 	return pid, nil
+}
+
+// OpenFileLimit returns how many files this process and its trees may open, or 0 if that is unknown.
+// The Go runtime has raised it as far as the host allows.
+func OpenFileLimit() int {
+	const plenty = 1 << 20 // some programs close every possible descriptor, one by one
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+		return 0
+	}
+	return int(min(limit.Cur, plenty))
 }
 
 // reap collects children, adopted ones included, until there are none.

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/ringtune/ringtune/internal/outputcheck"
 )
 
 // ServerArg is the first argument with which a test binary must call Serve.
@@ -49,7 +51,7 @@ func Serve(args []string) error {
 	flags.String("label", "", "ignored")
 	flags.DurationVar(&s.gap, "gap", 5*time.Millisecond, "between chunks")
 	flags.StringVar(&s.key, "api-key", "", "")
-	flags.StringVar(&s.fault, "fault", "", "load, silent, never, run, linger, stall or errors")
+	flags.StringVar(&s.fault, "fault", "", "load, silent, never, run, linger, stall, errors or garbage")
 	notes := flags.String("notes", "", "a folder in which to note this launch")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -116,6 +118,12 @@ func (s *server) complete(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
+	text := " one two"
+	if s.fault == "garbage" {
+		text = "!!!!"
+	} else if answer, ok := Answer(request.Prompt); ok {
+		text, request.MaxTokens = answer, 2
+	}
 	for sent := 0; sent < request.MaxTokens && r.Context().Err() == nil; {
 		time.Sleep(s.gap)
 		sent = min(sent+2, request.MaxTokens)
@@ -123,11 +131,21 @@ func (s *server) complete(w http.ResponseWriter, r *http.Request) {
 		if sent == request.MaxTokens {
 			finish = `"length"`
 		}
-		fmt.Fprintf(w, `data: {"choices":[{"text":" one two","finish_reason":%s}],"usage":{"prompt_tokens":%d,"completion_tokens":%d}}`+"\n\n",
-			finish, len(strings.Fields(request.Prompt)), sent)
+		fmt.Fprintf(w, `data: {"choices":[{"text":%q,"finish_reason":%s}],"usage":{"prompt_tokens":%d,"completion_tokens":%d}}`+"\n\n",
+			text, finish, len(strings.Fields(request.Prompt)), sent)
 		w.(http.Flusher).Flush()
 	}
 	fmt.Fprint(w, "data: [DONE]\n\n")
+}
+
+// Answer continues the output check's own prompts as a sound model would.
+func Answer(prompt string) (string, bool) {
+	for _, p := range outputcheck.Builtin() {
+		if p.Prompt == prompt {
+			return " " + p.Expect + " and that is the end of it.", true
+		}
+	}
+	return "", false
 }
 
 // misbehave shows the faults that come under load, and reports whether the request is to fail.

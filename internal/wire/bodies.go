@@ -3,6 +3,7 @@ package wire
 import (
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/outputcheck"
 	"github.com/ringtune/ringtune/loadgen"
 )
 
@@ -52,16 +53,21 @@ type LoadRequest struct {
 	Workload loadgen.Workload `json:"workload"`
 	Level    loadgen.Level    `json:"level"`
 	Options  loadgen.Options  `json:"options"`
+
+	Probes    []outputcheck.Probe  `json:"probes,omitempty"`
+	Reference []outputcheck.Answer `json:"reference,omitempty"` // the baseline's answers to them; none for the baseline itself
 }
 
 // LoadReply is a measurement, or why there is none.
 type LoadReply struct {
-	Result  loadgen.Result   `json:"result"`
-	WindowS float64          `json:"window_s"`
-	GPUs    []host.GPUUsage  `json:"gpus,omitempty"`    // those in use, over the window
-	Samples []host.GPUSample `json:"samples,omitempty"` // of the window
-	Failure string           `json:"failure,omitempty"`
-	Stalled bool             `json:"stalled,omitempty"`
+	Result  loadgen.Result       `json:"result"`
+	WindowS float64              `json:"window_s"`
+	GPUs    []host.GPUUsage      `json:"gpus,omitempty"`    // those in use, over the window
+	Samples []host.GPUSample     `json:"samples,omitempty"` // of the window
+	Engine  map[string]float64   `json:"engine,omitempty"`
+	Answers []outputcheck.Answer `json:"answers,omitempty"`
+	Failure string               `json:"failure,omitempty"`
+	Stalled bool                 `json:"stalled,omitempty"`
 }
 
 // StopRequest ends the server's whole tree.

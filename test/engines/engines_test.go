@@ -7,8 +7,10 @@
 package engines
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"os/exec"
@@ -27,7 +29,10 @@ type trial struct {
 	State     string
 	Flags     map[string]string
 	Objective float64
-	Results   []struct{ Metrics map[string]float64 }
+	Results   []struct {
+		Metrics, Engine map[string]float64
+		Answers         []struct{ Verdict string }
+	}
 	Failure   struct{ Class, Evidence string }
 }
 
@@ -82,13 +87,19 @@ func (b bench) run(name string, trials int) (failed []trial) {
 			failed = append(failed, t)
 		} else if m := t.Results[0].Metrics; t.Objective <= 0 || m["total_tok_s"] <= m["output_tok_s"] || m["error_rate"] != 0 {
 			b.Errorf("trial %d measured %v", t.Number, m)
+		} else if r := t.Results[0]; len(r.Answers) == 0 || r.Engine["running"] <= 0 {
+			b.Errorf("trial %d has answers %v, and the engine's state %v", t.Number, r.Answers, r.Engine)
 		}
 	}
 	if out, _ := exec.Command("grep", "-rl", "not-to-be-written-down", run).Output(); len(out) > 0 {
 		b.Errorf("the secret is in %s", out)
 	}
-	if out := string(b.output("ps", "-eo", "args")); strings.Contains(out, b.engines+"/") || strings.Contains(out, "VLLM::") || strings.Contains(out, "sglang::") {
-		b.Errorf("an engine's process is left, or another is running:\n%s", out)
+	// Titles change, so know the run's processes by the directory that they started in.
+	links, _ := filepath.Glob("/proc/[0-9]*/cwd")
+	for _, link := range links {
+		if dir, _ := os.Readlink(link); dir == b.sshd.Home {
+			b.Errorf("the process %s is left", filepath.Dir(link))
+		}
 	}
 	return failed
 }
@@ -130,6 +141,30 @@ func TestVLLM(t *testing.T) {
 	b := newBench(t, "vllm/bin/vllm")
 	b.checkCrashes(b.run("vllm.yaml", 6), "kv-cache-memory-bytes", "10000000", "kv_cache", "KV cache")
 	b.checkBestScript()
+}
+
+// TestOutputCheck launches vLLM ten times in ways that change its arithmetic, and twice with random weights.
+func TestOutputCheck(t *testing.T) {
+	b := newBench(t, "vllm/bin/vllm")
+	shuffleWeights(t, b.engines+"/model", b.engines+"/shuffled")
+	failed := b.run("output-check.yaml", 13)
+	if b.checkCrashes(failed, "served-model-name", "random", "wrong_output", "probes"); len(failed) != 2 {
+		t.Errorf("%d trials failed, want the 2 with random weights", len(failed))
+	}
+}
+
+// shuffleWeights copies a model with its 16-bit weights in a random order, which keeps their distribution.
+func shuffleWeights(t *testing.T, from, to string) {
+	t.Cleanup(func() { _ = os.RemoveAll(to) })
+	if err := os.CopyFS(to, os.DirFS(from)); err != nil {
+		t.Fatal(err)
+	}
+	file := []byte(testkit.Read(t, to+"/model.safetensors"))
+	weights := file[8+binary.LittleEndian.Uint64(file):]
+	rand.New(rand.NewPCG(1, 1)).Shuffle(len(weights)/2, func(i, j int) {
+		weights[2*i], weights[2*i+1], weights[2*j], weights[2*j+1] = weights[2*j], weights[2*j+1], weights[2*i], weights[2*i+1]
+	})
+	testkit.Write(t, to+"/model.safetensors", string(file))
 }
 
 func TestLlamaCpp(t *testing.T) {

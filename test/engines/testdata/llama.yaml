@@ -3,7 +3,7 @@ server:
   engine: custom
   model: ENGINES/model.gguf
   command: [ENGINES/llama/bin/llama-server, -m, "{model}"]
-  flags: {host: 127.0.0.1, port: 8080, offline: true, ctx-size: 4096, parallel: 1, threads: 1, flash-attn: "off", cache-type-v: f16}
+  flags: {host: 127.0.0.1, port: 8080, offline: true, metrics: true, ctx-size: 4096, parallel: 1, threads: 1, flash-attn: "off", cache-type-v: f16}
 search:
   sampler: grid
   flags:

@@ -12,6 +12,8 @@ server:
     max-total-tokens: 8192
     max-running-requests: 1
     disable-overlap-schedule: true
+    enable-metrics: true
+    decode-log-interval: 4
   env:
     SGLANG_HOST_IP: 127.0.0.1
     # With its default TCP store, the scheduler listens on every interface.

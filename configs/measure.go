@@ -1,0 +1,59 @@
+package configs
+
+import (
+	"time"
+
+	"github.com/ringtune/ringtune/internal/outputcheck"
+	"github.com/ringtune/ringtune/loadgen"
+)
+
+const maxProbes = 64
+
+// Measure says how each level is measured.
+type Measure struct {
+	Warmup, Window, StallTimeout time.Duration
+	MaxErrorRate                 float64
+	Probes                       []outputcheck.Probe // none without the output check
+}
+
+func (p *parser) parseMeasure(n node) {
+	n = p.fields(n, "warmup", "window", "stall_timeout", "max_error_rate", "output_check")
+	m := Measure{
+		Warmup:       loadgen.AutoWarmup,
+		Window:       p.duration(n.get("window"), loadgen.DefaultWindow, 50*time.Millisecond),
+		StallTimeout: p.duration(n.get("stall_timeout"), loadgen.DefaultStallTimeout, 50*time.Millisecond),
+		MaxErrorRate: p.share(n.get("max_error_rate"), 0.01),
+	}
+	if warmup := n.get("warmup"); warmup.text != "auto" {
+		m.Warmup = p.duration(warmup, m.Warmup, 0)
+	}
+	if rate := n.get("max_error_rate"); rate.text == "1" {
+		p.errorf(rate, "1 could mean all requests or one in a hundred; write 100%% or 1%%")
+	}
+	m.Probes = p.parseOutputCheck(n.get("output_check"))
+	p.campaign.Measure = m
+}
+
+func (p *parser) parseOutputCheck(n node) []outputcheck.Probe {
+	if n.kind != mapping && !p.boolean(n, true) {
+		return nil
+	}
+	probes := outputcheck.Builtin()
+	if n.kind != mapping {
+		return probes
+	}
+	items := p.fields(n, "probes").get("probes").each()
+	if len(items) > maxProbes {
+		p.errorf(items[maxProbes], "there are over %d probes, which all run at once on every trial; keep fewer", maxProbes)
+	}
+	for _, item := range items {
+		item = p.fields(item, "prompt", "expect", "max_tokens")
+		probes = append(probes, outputcheck.Probe{
+			Prompt:    p.text(p.require(item, "prompt", "give the text that the model is to continue"), ""),
+			Expect:    p.text(item.get("expect"), ""),
+			MaxTokens: p.integer(item.get("max_tokens"), outputcheck.DefaultTokens, 1, 4096),
+			Users:     true,
+		})
+	}
+	return probes
+}

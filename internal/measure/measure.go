@@ -1,0 +1,56 @@
+// Package measure takes one measurement of a running server: the load, the GPUs and the
+// engine's own figures over the same window, then the output check while the load goes on.
+// A trial and the bench command both measure through it.
+package measure
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/ringtune/ringtune/internal/gpu"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/wire"
+	"github.com/ringtune/ringtune/loadgen"
+)
+
+// GPUs are the devices that a server uses. The zero value is none.
+type GPUs struct {
+	Source gpu.Source
+	InUse  []host.GPU
+}
+
+// Level measures one workload at one level. A failure of the server is in the reply.
+// The error is the context's.
+func Level(ctx context.Context, target loadgen.Target, r wire.LoadRequest, gpus GPUs) (wire.LoadReply, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var reply wire.LoadReply
+	stopRecording := func() []host.GPUSample { return nil }
+	if len(gpus.InUse) > 0 {
+		stopRecording = gpu.Record(ctx, gpus.Source, gpus.InUse)
+	}
+	scraper := newScraper(target, r.Options.Window)
+	check := outputCheck{target: target, request: r}
+	r.Options.OnOpen = func() { scraper.start(ctx) }
+	r.Options.AfterClose = func() {
+		reply.Engine = scraper.finish(ctx)
+		check.ask(ctx)
+	}
+
+	result, err := loadgen.Run(ctx, target, r.Workload, r.Level, r.Options)
+	reply.Samples = slices.DeleteFunc(stopRecording(), func(s host.GPUSample) bool { return s.Time.Before(result.Start) || s.Time.After(result.End) })
+	reply.GPUs = gpu.Summarize(gpus.InUse, reply.Samples, result.Start, result.End)
+	if err == nil {
+		check.ask(ctx)
+		reply.Answers = check.answers
+	}
+	switch {
+	case ctx.Err() != nil:
+		return wire.LoadReply{}, ctx.Err()
+	case err != nil:
+		return wire.LoadReply{Failure: err.Error(), Stalled: errors.Is(err, loadgen.ErrStalled)}, nil
+	}
+	reply.Result, reply.WindowS = result, result.End.Sub(result.Start).Seconds()
+	return reply, nil
+}

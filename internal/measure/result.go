@@ -1,0 +1,114 @@
+package measure
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/wire"
+)
+
+const (
+	agreeWithin    = 0.10 // two ways to measure one thing
+	throttledShare = 0.10 // of a window
+)
+
+// Name returns workload@level.
+func Name(r wire.LoadRequest) string { return measurement(r).Name() }
+
+func measurement(r wire.LoadRequest) goal.Measurement {
+	return goal.Measurement{Workload: r.Workload.Name, Concurrency: r.Level.Concurrency, Rate: r.Level.Rate}
+}
+
+// Result joins the load generator's figures with those of the GPUs and the engine, and checks them against each other.
+func Result(request wire.LoadRequest, reply wire.LoadReply) record.Result {
+	load := reply.Result
+	r := record.Result{
+		Measurement: measurement(request), WindowS: reply.WindowS,
+		Requests: load.Requests, Errors: load.Errors, FirstError: load.FirstError,
+		Client: record.Client{OpenRequests: load.OpenRequests, CPU: load.ClientCPU, LagS: load.ClientLag},
+		GPUs:   reply.GPUs, Engine: reply.Engine, Answers: reply.Answers, Warnings: load.Warnings,
+	}
+	r.Metrics = load.Metrics
+	addEnergy(&r)
+	warnOfThrottling(&r)
+	warnOfEngine(&r, request)
+	return r
+}
+
+func warnf(r *record.Result, format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+func addEnergy(r *record.Result) {
+	watts, havePower := total(r.GPUs, func(u host.GPUUsage) *float64 { return u.PowerW })
+	joules, haveEnergy := total(r.GPUs, func(u host.GPUUsage) *float64 { return u.EnergyJ })
+	if havePower {
+		r.Metrics["power_w"] = watts
+	}
+	if !haveEnergy {
+		joules = watts * r.WindowS // nvidia-smi has no energy counter
+	}
+	if watts > 0 && math.Abs(joules/r.WindowS/watts-1) > agreeWithin {
+		warnf(r, "the energy counter gives %s and the sampled power %s, so tokens_per_joule, which follows the counter, is uncertain; lengthen the window",
+			goal.Format("power_w", joules/r.WindowS), goal.Format("power_w", watts))
+	}
+	if rate, ok := r.Metrics["output_tok_s"]; ok && len(r.GPUs) > 0 {
+		r.Metrics["output_tok_s_per_gpu"] = rate / float64(len(r.GPUs))
+		if joules > 0 {
+			r.Metrics["tokens_per_joule"] = rate * r.WindowS / joules
+		}
+	}
+}
+
+// total sums a figure over the GPUs. It is unknown unless every one of them gave it.
+func total(gpus []host.GPUUsage, figure func(host.GPUUsage) *float64) (sum float64, ok bool) {
+	for _, u := range gpus {
+		x := figure(u)
+		if x == nil {
+			return 0, false
+		}
+		sum += *x
+	}
+	return sum, len(gpus) > 0
+}
+
+// warnOfThrottling names the worst GPU for each reason, since the slowest rank holds up the others.
+func warnOfThrottling(r *record.Result) {
+	worst := map[string]host.GPUUsage{}
+	for _, u := range r.GPUs {
+		for reason, share := range u.Throttle {
+			if share >= throttledShare && share > worst[reason].Throttle[reason] {
+				worst[reason] = u
+			}
+		}
+	}
+	for _, reason := range slices.Sorted(maps.Keys(worst)) {
+		warnf(r, "GPU %d was throttled (%s) for %.0f%% of the window; the figures hold only at this power limit and cooling",
+			worst[reason].Index, reason, 100*worst[reason].Throttle[reason])
+	}
+}
+
+func warnOfEngine(r *record.Result, request wire.LoadRequest) {
+	// A template, or the first words of a prompt, may rightly come from the cache.
+	const cacheSlack, templateTokens = 0.05, 48
+	w := request.Workload
+	expected := w.SharedPrefix + cacheSlack
+	if w.Endpoint == "chat" {
+		expected += templateTokens / (float64(w.InputTokens.Min+w.InputTokens.Max) / 2)
+	}
+	if hits := r.Engine["cache_hit_rate"]; hits > expected && w.Dataset == nil {
+		warnf(r, "the engine found %.0f%% of prompt tokens in its cache, with a shared_prefix of %.0f%%; unless it resumed preempted requests, the figures read high",
+			100*hits, 100*w.SharedPrefix)
+	}
+	// Each edge of the engine's count can be off by a step of the whole batch.
+	ours, counted := r.Metrics["output_tok_s"], r.Engine["output_tok_s"]
+	if ours > 0 && counted > ours*(1+agreeWithin)+4*r.Client.OpenRequests/r.WindowS {
+		warnf(r, "the engine counted %s, of which we received %s; check for other clients and failed requests",
+			goal.Format("output_tok_s", counted), goal.Format("output_tok_s", ours))
+	}
+}

@@ -1,0 +1,123 @@
+package measure
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/engine"
+	"github.com/ringtune/ringtune/loadgen"
+)
+
+const (
+	scrapesPerWindow = 10 // each costs the server's busiest process some milliseconds
+	scrapeTimeout    = 5 * time.Second
+	maxMetricsBytes  = 32 << 20
+)
+
+// StatusError is an answer other than 200.
+type StatusError struct {
+	Path   string
+	Status int
+}
+
+func (e StatusError) Error() string { return fmt.Sprintf("GET %s gave status %d", e.Path, e.Status) }
+
+// HTTPStatus is also a method of loadgen's errors.
+func (e StatusError) HTTPStatus() int { return e.Status }
+
+// Get passes the body of one of a server's pages to read. It uses no proxy and follows no redirect.
+func Get(ctx context.Context, target loadgen.Target, path string, timeout time.Duration, read func(io.Reader) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(strings.TrimRight(target.URL, "/"), "/v1")+path, nil)
+	if err != nil {
+		return err
+	}
+	if target.APIKey != "" {
+		request.Header.Set("Authorization", "Bearer "+target.APIKey)
+	}
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return StatusError{path, response.StatusCode}
+	}
+	return read(io.LimitReader(response.Body, maxMetricsBytes))
+}
+
+// scraper reads /metrics as a window opens, now and then during it, and as it closes.
+type scraper struct {
+	target        loadgen.Target
+	period        time.Duration
+	stop, stopped chan struct{}
+
+	snapshots   []engine.Snapshot
+	first, last time.Time
+}
+
+func newScraper(target loadgen.Target, window time.Duration) *scraper {
+	return &scraper{target: target, period: window / scrapesPerWindow, stop: make(chan struct{}), stopped: make(chan struct{})}
+}
+
+func (s *scraper) start(ctx context.Context) {
+	go func() {
+		defer close(s.stopped)
+		// A server that has no figures for the first request is left alone.
+		for s.scrape(ctx); len(s.snapshots) > 0; s.scrape(ctx) {
+			select {
+			case <-time.After(s.period):
+			case <-s.stop:
+				s.scrape(ctx)
+				return
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+}
+
+func (s *scraper) scrape(ctx context.Context) {
+	// vLLM and SGLang mount their metrics as an application, which redirects the shorter path in some releases.
+	for _, path := range []string{"/metrics", "/metrics/"} {
+		err := Get(ctx, s.target, path, scrapeTimeout, func(body io.Reader) error {
+			now := time.Now()
+			snapshot, err := engine.ParseMetrics(body)
+			if len(snapshot) > 0 {
+				if s.snapshots, s.last = append(s.snapshots, snapshot), now; s.first.IsZero() {
+					s.first = now
+				}
+			}
+			return err
+		})
+		if status, ok := errors.AsType[StatusError](err); !ok || status.Status/100 != 3 {
+			return
+		}
+	}
+}
+
+func (s *scraper) finish(ctx context.Context) map[string]float64 {
+	close(s.stop)
+	<-s.stopped
+	if len(s.snapshots) > 0 {
+		return engine.State(s.snapshots, s.last.Sub(s.first).Seconds())
+	}
+	// SGLang serves no metrics unless asked to, but always tells its acceptance length since it started.
+	var info struct {
+		States []struct {
+			AcceptLength float64 `json:"avg_spec_accept_length"`
+		} `json:"internal_states"`
+	}
+	err := Get(ctx, s.target, "/server_info", scrapeTimeout, func(body io.Reader) error { return json.NewDecoder(body).Decode(&info) })
+	if err != nil || len(info.States) == 0 || info.States[0].AcceptLength <= 0 {
+		return nil
+	}
+	return map[string]float64{"acceptance_length": info.States[0].AcceptLength}
+}

@@ -1,0 +1,84 @@
+package outputcheck
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestJudge(t *testing.T) {
+	capital, prose, users := Probe{Expect: "Paris"}, Probe{}, Probe{Users: true}
+	for _, c := range []struct {
+		probe Probe
+		text  string
+		want  Verdict
+	}{
+		{capital, " Paris.", Right},
+		{capital, " of course PARIS, which lies on the Seine", Right},
+		{capital, " Paris. The capital of France is Paris. The capital of France is Paris. The capital of France is Paris.", Right},
+		{Probe{Expect: "12, 13"}, "12,13,14,15,16,17,18,19,20,21,22", Right},
+		{prose, " the vapour rises into the air, where it cools and forms clouds.", Right},
+		{prose, " a fox.\n\n----------------\n\nOne day he went out to find something to eat.", Right},
+		{users, " 東京はとても大きな都市で、Tokyo と書きます\uFFFD", Right},
+		{users, "def add(x, y):\n    total = x + y\n    return total\n\nprint(add(1, 2))", Right},
+		{capital, " Lyon, a city on the Rhône.", Wrong},
+		{capital, "", Empty},
+		{prose, "\n\n \n", Empty},
+		{capital, "!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!", Looping},
+		{capital, " Paris" + strings.Repeat(" the", 30), Looping},
+		{prose, strings.Repeat(" and then", 16), Looping},
+		{users, strings.Repeat("好的", 16), Looping},
+		{prose, " ledger quartzilder Vault mortg brackish Plym socketoire reapp tundra Kelvinoscopy glyph", Noise},
+		{prose, " 1.0 +/ 77 ;; 3-- 0", Noise},
+		{capital, " Paris\uFFFD\uFFFDoken\x07", Noise},
+		{users, " ledger система 報告 مرحبا quartz", Noise},
+	} {
+		if got := Judge(c.probe, c.text).Verdict; got != c.want {
+			t.Errorf("%q is %s, want %s", c.text, got, c.want)
+		}
+	}
+}
+
+// answers reads a letter a probe: r right, w wrong, l looping. Capitals are the user's probes.
+func answers(letters string) []Answer {
+	var all []Answer
+	for _, letter := range letters {
+		lower := strings.ToLower(string(letter))
+		verdict := map[string]Verdict{"r": Right, "w": Wrong, "l": Looping}[lower]
+		all = append(all, Answer{Probe: Probe{Expect: "x", Users: lower != string(letter)}, Verdict: verdict})
+	}
+	return all
+}
+
+func TestCompare(t *testing.T) {
+	for _, c := range []struct {
+		baseline, trial string
+		misses          int
+		fails           bool
+	}{
+		{"rrrrrrrr", "rrrrrrrr", 0, false},
+		{"rrrrrrrr", "rrrwrrrr", 1, false},
+		{"rrrrrrrr", "rrrwrrrl", 2, true},
+		{"wwrrrrrr", "wwrrrrrr", 0, false},
+		{"wwrrrrrr", "llrrrrrr", 2, true},
+		{"rrrrrrrrR", "rrrrrrrrW", 1, true},
+		{"rrrrrrrrW", "rrrrrrrrW", 0, false},
+	} {
+		if misses, fails := Compare(answers(c.baseline), answers(c.trial)); len(misses) != c.misses || fails != c.fails {
+			t.Errorf("%s after %s: %d misses, fails %v", c.trial, c.baseline, len(misses), fails)
+		}
+	}
+}
+
+func TestATrialIsHeldOnlyToWhatTheBaselineCanDo(t *testing.T) {
+	for _, c := range []struct{ baseline, reference, warning string }{
+		{"rrrrrrwlR", "rrrrrrwR", ""},
+		{"rrrrrrrrW", "rrrrrrrrW", "fails one of your probes"},
+		{"rrwwwlllR", "R", "looks broken"},
+	} {
+		warnings := strings.Join(BaselineWarnings(answers(c.baseline)), "\n")
+		if !slices.Equal(Reference(answers(c.baseline)), answers(c.reference)) || !strings.Contains(warnings, c.warning) || (warnings == "") != (c.warning == "") {
+			t.Errorf("%s gives %v and %q", c.baseline, Reference(answers(c.baseline)), warnings)
+		}
+	}
+}

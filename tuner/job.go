@@ -1,0 +1,49 @@
+package tuner
+
+import (
+	"path/filepath"
+
+	"github.com/ringtune/ringtune/internal/outputcheck"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/wire"
+	"github.com/ringtune/ringtune/launcher"
+	"github.com/ringtune/ringtune/loadgen"
+)
+
+func (r *run) job(t record.Trial) launcher.Job {
+	c := r.Campaign
+	job := launcher.Job{
+		Config: t.Config, ReadyPath: c.ReadyPath, StartupTimeout: c.StartupTimeout,
+		MaxErrorRate: c.Measure.MaxErrorRate, Dir: filepath.Join(r.dir, t.Dir()),
+	}
+	for _, w := range c.Workloads {
+		// The seed of the requests is not the search's, so every trial of every run gets the same ones.
+		options := loadgen.Options{Warmup: c.Measure.Warmup, Window: c.Measure.Window, StallTimeout: c.Measure.StallTimeout}
+		for _, ref := range c.Goal.Refs() {
+			if ref.Workload == w.Name {
+				options.Need = append(options.Need, ref.Metric)
+			}
+		}
+		for _, level := range w.Levels {
+			load := wire.LoadRequest{Workload: w.Workload, Level: level, Options: options}
+			load.Probes, load.Reference = r.probes(t, len(job.Loads))
+			job.Loads = append(job.Loads, load)
+		}
+	}
+	return job
+}
+
+// probes returns what a trial is asked at its nth level, and the baseline's answers there.
+func (r *run) probes(t record.Trial, n int) (probes []outputcheck.Probe, reference []outputcheck.Answer) {
+	baseline := r.record.Baseline(t.Slot)
+	if baseline == nil {
+		return r.Campaign.Measure.Probes, nil
+	}
+	if n < len(baseline.Results) {
+		reference = outputcheck.Reference(baseline.Results[n].Answers)
+	}
+	for _, a := range reference {
+		probes = append(probes, a.Probe)
+	}
+	return probes, reference
+}
