@@ -42,8 +42,23 @@ func (p *progress) show(e tuner.Event) {
 			line += ", the best so far"
 		}
 		p.printf("trial %d: %s", t.Number, line)
+		p.warnings(t)
 	case tuner.Noted:
 		p.printf("%s", e.Text)
+	}
+}
+
+// warnings shows the baseline's in full, while someone may still be watching.
+func (p *progress) warnings(t record.Trial) {
+	for _, warning := range t.Warnings {
+		p.printf("warning: %s", warning)
+	}
+	for _, result := range t.Results {
+		for _, warning := range result.Warnings {
+			if t.Phase == record.Baseline {
+				p.printf("warning at %s: %s", result.Name(), warning)
+			}
+		}
 	}
 }
 
