@@ -24,7 +24,15 @@ const (
 	Environment   Class = "environment"    // the installation or the host's limits are at fault
 	WrongOutput   Class = "wrong_output"   // the server answers with nonsense
 	RequestErrors Class = "request_errors" // too many requests failed
-	Unknown       Class = "unknown"
+	Unknown       Class = "unknown"        // a crash of some other kind
+	None          Class = "none"           // the log shows no failure
+)
+
+// How far a server had come when it failed.
+const (
+	Loading      = "loading"       // all of start-up but graph capture
+	GraphCapture = "graph_capture" // recording CUDA graphs
+	Serving      = "serving"       // ready, or under load
 )
 
 // Finding is a cause and the line that shows it.
@@ -33,4 +41,6 @@ type Finding struct {
 	Evidence string `json:"evidence"` // the line, without its prefixes and colours
 	Line     int    `json:"line"`     // counted from 1, by newlines
 	Advice   string `json:"advice"`
+	Rank     *int   `json:"rank,omitempty"`  // of the process that printed the line, if the log tells
+	Phase    string `json:"phase,omitempty"` // Loading, GraphCapture or Serving, if the log tells
 }

@@ -69,6 +69,17 @@ func (s *Scanner) Serving() { s.story = story{} }
 // main process may linger. No traceback by itself makes it true.
 func (s *Scanner) Fatal() bool { return s.ended().story.fatal }
 
+// Suspicious reports whether a possible cause has been seen since the last Serving.
+func (s *Scanner) Suspicious() bool { return s.ended().story.suspicious }
+
+// Verdict judges a log whose server may or may not have failed. It gives None for a healthy one.
+func (s *Scanner) Verdict() Finding {
+	if f, ok := s.Cause(); ok {
+		return f
+	}
+	return Finding{Class: None}
+}
+
 // Cause gives the root cause, given that the server died or hung. A crash that
 // it does not recognise is Unknown, with the innermost exception as evidence.
 // It reports false when the log names nothing.

@@ -49,9 +49,10 @@ var (
 
 // A story is what the log has told since the server was last known to be well.
 type story struct {
-	clues []clue // oldest first, and at most one for each signature
-	fatal bool
-	over  bool // the server was asked to stop
+	clues      []clue // oldest first, and at most one for each signature
+	fatal      bool
+	suspicious bool
+	over       bool // the server was asked to stop
 
 	opening     string // an exception's name, whose message is on the next line
 	inFrames    bool   // the last line was part of a traceback's frames
@@ -86,6 +87,7 @@ func (s *story) read(l line, number int) {
 	case chainLine.MatchString(l.text):
 		s.chained = true
 	case strings.HasPrefix(l.text, "Traceback (most recent call last)"):
+		s.suspicious = true
 		s.excused = s.chained && s.lastExcused || number == s.excusedAt
 	case strings.HasSuffix(l.text, "Error:") && !strings.Contains(l.text, " "):
 		s.opening = l.text + " "
@@ -121,6 +123,7 @@ func (s *story) consider(l line, number int, raised bool) {
 	if sig.weight > followOn && (raised || fatalMarker.MatchString(l.text)) {
 		s.supersede(wraps)
 	}
+	s.suspicious = true
 	c := clue{
 		Finding:   Finding{Class: sig.class, Evidence: shorten(l.text), Line: number, Advice: sig.advice},
 		signature: sig,

@@ -1,0 +1,59 @@
+package diagnose
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+)
+
+// An xidGroup is the driver's error numbers that share a meaning.
+type xidGroup struct {
+	codes  []int
+	class  Class
+	means  string
+	advice string
+}
+
+const (
+	kernelAdvice = "A kernel faulted. Try another backend or no CUDA graphs; CUDA_LAUNCH_BLOCKING=1 shows which kernel."
+	resetAdvice  = "The driver reported a GPU fault. Read dmesg and nvidia-smi -q; the GPU may need a reset."
+	memoryAdvice = "The GPU's memory is faulty. Check nvidia-smi -q -d ECC,ROW_REMAPPER and take the GPU out of use."
+)
+
+var xids = []xidGroup{
+	{[]int{13, 69}, CUDAError, "a kernel raised an exception", kernelAdvice},
+	{[]int{31}, CUDAError, "a kernel touched memory that is not mapped", kernelAdvice},
+	{[]int{11, 25, 39, 40, 41, 43}, CUDAError, "the driver stopped a program that faulted", kernelAdvice},
+	{[]int{45}, Unknown, "the driver cleaned up after a program that ended", "This follows a kill or an earlier error. Look for what came before it."},
+	{[]int{8, 109}, Hardware, "the GPU stopped responding", resetAdvice},
+	{[]int{48, 94, 95, 140, 171, 172}, Hardware, "an uncorrectable memory error", memoryAdvice},
+	{[]int{63, 64, 92}, Hardware, "the GPU's memory is wearing out", memoryAdvice},
+	{[]int{32, 79}, Hardware, "the GPU's PCIe link failed", "Check the GPU's power, cooling, slot and riser. The host needs a restart."},
+	{[]int{74, 136, 144, 145, 146, 147, 148, 149, 150, 155}, Hardware, "an NVLink error", "Check nvidia-smi nvlink -e and Fabric Manager's log; the GPU may need a reset."},
+	{[]int{38, 46, 61, 62, 110, 119, 120, 143, 158}, Hardware, "the GPU's firmware failed", resetAdvice},
+	{[]int{154}, Hardware, "the GPU needs a recovery action", resetAdvice},
+}
+
+var xidLine = regexp.MustCompile(`Xid \([^)]*\): (\d+)`)
+
+// Xid explains an error number that the NVIDIA driver reported. It is Hardware for a faulty
+// GPU, CUDAError for a fault that a program causes, and Unknown where it shows neither.
+func Xid(code int) Finding {
+	for _, g := range xids {
+		if slices.Contains(g.codes, code) {
+			return Finding{Class: g.class, Evidence: fmt.Sprintf("Xid %d: %s", code, g.means), Advice: g.advice}
+		}
+	}
+	return Finding{Class: Unknown, Evidence: fmt.Sprintf("Xid %d", code), Advice: "Look the number up in NVIDIA's Xid catalogue, and read dmesg."}
+}
+
+// xidIn explains the Xid that a line of the kernel's log reports.
+func xidIn(text string) (Finding, bool) {
+	groups := xidLine.FindStringSubmatch(text)
+	if groups == nil {
+		return Finding{}, false
+	}
+	code, err := strconv.Atoi(groups[1])
+	return Xid(code), err == nil
+}
