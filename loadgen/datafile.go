@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode/utf8"
 )
 
 const maxDatasetBytes = 32 << 20
@@ -22,7 +21,7 @@ func ReadDataset(path string) (*Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := dataFile{path: path, data: bytes.TrimPrefix(data, []byte("\uFEFF"))}
+	f := dataFile{path: path, data: plainText(data)}
 	if err := f.parse(); err != nil {
 		return nil, err
 	}
@@ -67,11 +66,11 @@ func (f *dataFile) parse() error {
 	ext := strings.ToLower(filepath.Ext(f.path))
 	switch first := c.peek(); {
 	case ext == ".txt":
-	case ext == ".jsonl" || first == '{':
-		return f.eachLine(f.addRecord)
+	case ext == ".csv" || ext == ".tsv":
+		return f.errorAt(0, errors.New("tables are not read; save the prompts as JSON lines, or one a line in a .txt file"))
 	case first == '[':
 		return f.parseArray()
-	case ext == ".json":
+	case first == '{' || ext == ".jsonl" || ext == ".json":
 		return f.eachLine(f.addRecord)
 	}
 	return f.eachLine(func(line []byte) error {
@@ -90,13 +89,6 @@ func (f *dataFile) eachLine(use func(line []byte) error) error {
 			}
 		}
 		offset += len(line)
-	}
-	return nil
-}
-
-func checkText(line []byte) error {
-	if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-		return errors.New("this is not UTF-8 text; unpack the file or save it as UTF-8")
 	}
 	return nil
 }
@@ -126,8 +118,10 @@ type record struct {
 		Content json.RawMessage
 	}
 	Conversations []struct{ From, Value string }
-	OutputTokens  int `json:"output_tokens"`
-	MaxTokens     int `json:"max_tokens"`
+
+	// pandas writes a column that has gaps as 200.0.
+	OutputTokens float64 `json:"output_tokens"`
+	MaxTokens    float64 `json:"max_tokens"`
 }
 
 func (f *dataFile) addRecord(text []byte) error {
@@ -151,18 +145,25 @@ var shareGPTRoles = map[string]string{
 	"human": "user", "gpt": "assistant", "chatgpt": "assistant", "bing": "assistant", "bard": "assistant",
 }
 
+// roleOf gives the name that chat templates know, since under another a reply would not end a turn.
+func roleOf(speaker string) string {
+	speaker = strings.ToLower(strings.TrimSpace(speaker))
+	return cmp.Or(shareGPTRoles[speaker], speaker)
+}
+
 func (r record) sample() (sample, error) {
-	s := sample{Chat: true, OutputTokens: cmp.Or(r.OutputTokens, r.MaxTokens)}
+	length := cmp.Or(r.OutputTokens, r.MaxTokens)
+	s := sample{Chat: true, OutputTokens: int(length)}
 	switch {
-	case s.OutputTokens < 0 || s.OutputTokens > maxTokens:
-		return s, fmt.Errorf("the output length is %d; give from 1 to %d tokens", s.OutputTokens, maxTokens)
+	case length < 0 || length > maxTokens || length != float64(s.OutputTokens):
+		return s, fmt.Errorf("the output length is %v; give a whole number from 1 to %d", length, maxTokens)
 	case r.Messages != nil:
 		for i, m := range r.Messages {
 			content, ok := textOf(m.Content)
 			if !ok || m.Role == "" {
 				return s, fmt.Errorf(`message %d needs a role and text; write it like {"role": "user", "content": "..."}`, i+1)
 			}
-			s.Messages = append(s.Messages, message{m.Role, content})
+			s.Messages = append(s.Messages, message{roleOf(m.Role), content})
 		}
 	case r.Conversations != nil:
 		for i, m := range r.Conversations {
@@ -170,7 +171,7 @@ func (r record) sample() (sample, error) {
 				return s, fmt.Errorf(`message %d has no speaker; write it like {"from": "human", "value": "..."}`, i+1)
 			}
 			// Excerpts of longer conversations can open with a reply, which chat templates refuse.
-			if role := cmp.Or(shareGPTRoles[m.From], m.From); role != "assistant" || len(s.Messages) > 0 {
+			if role := roleOf(m.From); role != "assistant" || len(s.Messages) > 0 {
 				s.Messages = append(s.Messages, message{role, m.Value})
 			}
 		}

@@ -1,11 +1,13 @@
 package loadgen
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -19,6 +21,11 @@ func readText(t *testing.T, name, text string) (*Dataset, error) {
 	return ReadDataset(path)
 }
 
+func asUTF16(text string, order binary.ByteOrder) string {
+	data, _ := binary.Append(nil, order, utf16.Encode([]rune(text)))
+	return string(data)
+}
+
 func TestReadDataset(t *testing.T) {
 	bare := []sample{{Messages: userSays("héllo")}, {Messages: userSays("你好")}}
 	talk := []sample{{Chat: true, Messages: []message{{"user", "hi"}, {"assistant", "yes?"}}}}
@@ -30,11 +37,16 @@ func TestReadDataset(t *testing.T) {
 		{"braces.txt", "{a}\n", []sample{{Messages: userSays("{a}")}}},
 		{"prompts.jsonl", `{"prompt":"héllo"}` + "\n" + `{"prompt":"你好","id":2}`, bare},
 		{"lengths.jsonl", `{"prompt":"a","max_tokens":7}`, []sample{{Messages: userSays("a"), OutputTokens: 7}}},
+		{"pandas.jsonl", `{"prompt":"a","output_tokens":7.0}`, []sample{{Messages: userSays("a"), OutputTokens: 7}}},
+		{"array.jsonl", "[\n" + `{"prompt":"héllo"},` + "\n" + `{"prompt":"你好"}]`, bare},
+		{"roles.jsonl", `{"messages":[{"role":"Human","content":"hi"},{"role":"ASSISTANT ","content":"yes?"}]}`, talk},
 		{"chat.jsonl", `{"messages":[{"role":"user","content":[{"type":"text","text":"hi"}]},{"role":"assistant","content":"yes?"}]}`, talk},
 		{"sharegpt.json", "[\n" + `{"conversations":[]},` + "\n" +
 			`{"conversations":[{"from":"gpt","value":"..."},{"from":"human","value":"hi"},{"from":"gpt","value":"yes?"}]}` + "\n]\n", talk},
 	} {
-		for _, text := range []string{c.text, "\uFEFF\r\n" + strings.ReplaceAll(c.text, "\n", "\r\n \r\n")} {
+		windows := "\uFEFF\r\n" + strings.ReplaceAll(c.text, "\n", "\r\n \r\n")
+		oldMac := strings.ReplaceAll(c.text, "\n", "\r")
+		for _, text := range []string{c.text, windows, oldMac, asUTF16(windows, binary.LittleEndian), asUTF16(windows, binary.BigEndian)} {
 			read, err := readText(t, c.name, text)
 			if err != nil {
 				t.Fatal(err)
@@ -62,6 +74,9 @@ func TestABrokenDatasetIsNamedByLine(t *testing.T) {
 		{"d.json", "[\n" + good + ",\n{]", "d.json:3: invalid character"},
 		{"d.json", "[\n" + good + ",\n\n7]", "d.json:4: a record cannot be a JSON number"},
 		{"d.txt", "a\n\xff\xfe", "d.txt:2: this is not UTF-8 text"},
+		{"d.txt", asUTF16("a", binary.LittleEndian), "d.txt:1: the line holds a NUL byte, as UTF-16"},
+		{"d.csv", "id,prompt\n1,a\n", "d.csv:1: tables are not read"},
+		{"d.jsonl", `{"prompt":"a","output_tokens":1.5}`, "d.jsonl:1: the output length is 1.5"},
 		{"d.txt", "\n", "d.txt:1: there are no prompts"},
 		{"d.txt", strings.Repeat("a", maxDatasetBytes+1), "over the limit of 32 MiB"},
 	} {
