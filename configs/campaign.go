@@ -56,7 +56,8 @@ type parser struct {
 	nodes    int
 
 	engineKnown bool
-	settings    map[string]node // identifier → where the setting is first named
+	settings    map[string]node    // identifier → where the setting is first named
+	named       map[string]setting // the same for flags and variables
 	secrets     map[string]node
 	expressions []expressionUse
 }
@@ -83,7 +84,7 @@ func newParser(path string, source []byte) *parser {
 	return &parser{
 		file:     path,
 		campaign: &Campaign{File: path, Source: source, Space: &space.Space{}},
-		settings: map[string]node{}, secrets: map[string]node{},
+		settings: map[string]node{}, named: map[string]setting{}, secrets: map[string]node{},
 	}
 }
 

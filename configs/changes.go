@@ -6,17 +6,34 @@ import (
 )
 
 // harmless lists the keys of the compared sections that cannot alter a finished measurement.
-var harmless = []string{"server.startup_timeout", "server.secrets", "measure.stall_timeout"}
+var harmless = []string{"server.startup_timeout", "server.secrets", "server.flags.host", "server.flags.port", "measure.stall_timeout"}
 
 // ChangesSince lists the keys in which the campaign differs from an earlier text of it, among
-// those that decide what a trial's figures mean. Comments, layout and order do not count.
+// those that decide what a trial's figures mean. Comments, layout, order and aliases do not count.
 func (c *Campaign) ChangesSince(earlier []byte) []string {
 	was, now := newParser(c.File, earlier).document(earlier), c.root
-	var changes []string
-	for _, section := range []string{"server", "workloads", "measure"} {
+	changes := differences(c.withFlagNames(was.get("server")), c.withFlagNames(now.get("server")))
+	for _, section := range []string{"workloads", "measure"} {
 		changes = append(changes, differences(was.get(section), now.get(section))...)
 	}
 	return changes
+}
+
+// withFlagNames returns a server section whose flags all have their one name.
+func (c *Campaign) withFlagNames(server node) node {
+	server.items = slices.Clone(server.items)
+	for i, section := range server.items {
+		if section.key != "flags" {
+			continue
+		}
+		server.items[i].items = nil
+		for _, flag := range section.items {
+			flag.key = c.Server.FlagName(flag.key)
+			flag.path = join(section.path, flag.key)
+			server.items[i].items = append(server.items[i].items, flag)
+		}
+	}
+	return server
 }
 
 func differences(a, b node) []string {

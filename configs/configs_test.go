@@ -58,7 +58,7 @@ func launches(t *testing.T, c *Campaign) []string {
 	configs := []space.Config{baseline.Config}
 	judge := rules.Judge{Space: c.Space, Server: c.Server, Rules: c.Rules}
 	for point := range c.Space.All() {
-		if merged := judge.Allow(point); merged != nil && !slices.ContainsFunc(configs, func(o space.Config) bool { return o.Key() == merged.Config.Key() }) {
+		if merged := judge.Allow(point); merged != nil && !slices.ContainsFunc(configs, func(o space.Config) bool { return c.Space.Key(o) == c.Space.Key(merged.Config) }) {
 			configs = append(configs, merged.Config)
 		}
 	}
@@ -148,8 +148,17 @@ export NCCL_BUFFSIZE=3145728; SGLANG`},
 		{"the user's address gives way, and secrets stay names", `
 server: {engine: vllm, flags: {model: m, host: 0.0.0.0, port: 9000, api-key: {secret: KEY}}, secrets: [KEY]}
 search: {flags: {a: [1]}}`, `
-export KEY="$KEY"; VLLM --api-key "$KEY"
-export KEY="$KEY"; VLLM --a 1 --api-key "$KEY"`},
+export KEY="$KEY"; export VLLM_API_KEY="$KEY"; VLLM
+export KEY="$KEY"; export VLLM_API_KEY="$KEY"; VLLM --a 1`},
+		{"a secret is an argument only where the engine takes it no other way", `
+server: {engine: sglang, model: m, flags: {api-key: {secret: KEY}}}
+search: {flags: {tp: [1]}}`, `
+SGLANG --api-key "$KEY"`},
+		{"a flag at its default is no new configuration", `
+server: {engine: vllm, model: m, flags: {-O3: true}}
+search: {flags: {enforce-eager: [false, true], kv-cache-dtype: [auto, unset]}}`, `
+VLLM --optimization-level 3
+VLLM --enforce-eager --kv-cache-dtype auto --optimization-level 3`},
 		{"a custom server", `
 server: {engine: custom, model: ~/m.gguf, command: [serve, -m, "{model}", "--listen=:{port}"], flags: {-ngl: 9, max_batch: 2, quiet: false}}
 search: {flags: {rank: ["{node_rank}"]}}`, `
@@ -209,10 +218,12 @@ func TestOutputCheck(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for sections, want := range map[string]string{
-		"search: {flags: {speculative-num-steps: [1, 3]}}":           "workloads.w: speculative decoding (speculative-num-steps) depends on the text",
-		"server: {engine: vllm, model: m, env: {HF_TOKEN: hf_abcd}}": "server.env.HF_TOKEN: this value will be written to the run's directory",
-		"search: {sampler: gp, flags: {a: [1]}}":                     "so tpe searches instead",
-		"confirm: {top: 1, launches: 5}":                             "unconfirmed",
+		"search: {flags: {speculative-num-steps: [1, 3]}}":             "workloads.w: speculative decoding (speculative-num-steps) depends on the text",
+		"server: {engine: vllm, model: m, env: {HF_TOKEN: hf_abcd}}":   "server.env.HF_TOKEN: this value will be written to the run's directory",
+		"search: {sampler: gp, flags: {a: [1]}}":                       "so tpe searches instead",
+		"server: {engine: vllm, model: m, flags: {api-key: 12345678}}": "server.flags.api-key: this value will be written",
+		"goal: {maximize: tpot.p50}":                                   "goal.maximize: the worst server will win",
+		"confirm: {top: 1, launches: 5}":                               "unconfirmed",
 	} {
 		testkit.Contains(t, strings.Join(mustLoad(t, sections).Warnings, "\n"), want)
 	}
@@ -257,8 +268,8 @@ func TestExamplesLoad(t *testing.T) {
 func TestChangesSince(t *testing.T) {
 	was := campaign("server: {engine: sglang, model: m, flags: {a: 1, b: [x, y]}}\nbudget: {trials: 5}")
 	for sections, want := range map[string]string{
-		"server:\n  model: m # same\n  engine: sglang\n  flags: {b: [x, y], a: 1}\n  startup_timeout: 1h\nsearch: {env: {V: [1]}}": "",
-		"server: {engine: sglang, model: m, flags: {a: 2, b: [y, x]}, env: {V: 1}}\nmeasure: {window: 1s}":                         "server.env.V server.flags.a server.flags.b measure.window",
+		"server:\n  model: m # same\n  engine: sglang\n  flags: {b: [x, y], --a: 1, port: 1}\n  startup_timeout: 1h\nsearch: {env: {V: [1]}}": "",
+		"server: {engine: sglang, model: m, flags: {a: 2, b: [y, x]}, env: {V: 1}}\nmeasure: {window: 1s}":                                    "server.env.V server.flags.a server.flags.b measure.window",
 	} {
 		if got := strings.Join(mustLoad(t, sections).ChangesSince([]byte(was)), " "); got != want {
 			t.Errorf("changes %q, want %q", got, want)

@@ -45,6 +45,9 @@ func (p *parser) parseGoal(n node) {
 	if objective.kind != absent {
 		p.checkMetric(objective, c.Goal.Ref, err)
 	}
+	if metric := c.Goal.Metric; err == nil && objective.kind != absent && c.Goal.Minimize != (goal.IsLatency(metric) || metric == "error_rate" || metric == "power_w") {
+		p.warnf(objective, "the worst server will win on %s; swap maximize and minimize unless you mean that", metric)
+	}
 	for _, item := range n.get("subject_to").each() {
 		if text := p.text(item, ""); text != "" {
 			limit, err := goal.ParseLimit(text, levels)

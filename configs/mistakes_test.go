@@ -45,6 +45,11 @@ var mistakes = [][2]string{
 	{"server: {engine: vllm, model: m, flags: {a: 1, a.b: 2}}", "1: server.flags.a.b: this is a key of a, whose value 1 is not a JSON object"},
 	{"server: {engine: vllm, model: m, startup_timeout: 600}", `1: server.startup_timeout: "600" is not a duration`},
 
+	{"server: {engine: custom, command: x, flags: {a-b: 1, a_b: 2}}", "1: server.flags.a_b: expressions and merging cannot tell this from a-b on line 1"},
+	{"server: {engine: vllm, model: m, command: [bash, -c, vllm serve]}", `1: server.command: the shell would drop the model and flags`},
+	{"server: {engine: vllm, model: m, command: [vllm, serve, m]}", "1: server.command: the model follows the command by itself"},
+	{"server: {engine: custom, command: x}\nsearch: {bundles: {b: {one: {model: m}}}}", "1: server.command: a bundle sets the model, and nothing passes it on"},
+
 	{"search: {seed: 3}", "1: search: there is nothing to search"},
 	{"search: {env: {NCCL_PROTO: [LL, LL,Simple]}}", "1: search.env.NCCL_PROTO: LL is listed twice; remove one, or if a comma belongs to a value, quote"},
 	{"search: {env: {NCCL_BUFFSIZE: [1MiB, 1048576]}}", "1: search.env.NCCL_BUFFSIZE: 1048576 is listed twice"},

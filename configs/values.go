@@ -11,9 +11,10 @@ import (
 )
 
 var (
-	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	flagName     = regexp.MustCompile(`^-?\w[\w-]*(\.[\w-]+)*$`)
-	looksSecret  = regexp.MustCompile(`(?i)(^|[-_])(api[-_]key|hf[-_]token|hub[-_]token|password|secret[-_]access[-_]key)$`)
+	variableName      = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	flagName          = regexp.MustCompile(`^-?\w[\w-]*(\.[\w-]+)*$`)
+	optimizationLevel = regexp.MustCompile(`^O(\d)$`) // vLLM's -O3
+	looksSecret       = regexp.MustCompile(`(?i)(^|[-_])(api[-_]key|hf[-_]token|hub[-_]token|password|secret[-_]access[-_]key)$`)
 )
 
 // setting is a flag or a variable, as one place in the file names it.
@@ -39,8 +40,11 @@ func (p *parser) settingsOf(n node, scope space.Scope) []setting {
 			continue
 		}
 		seen[s.name] = entry
-		if _, ok := p.settings[p.id(s.name)]; !ok {
-			p.settings[p.id(s.name)] = entry
+		if first, ok := p.named[p.id(s.name)]; !ok {
+			p.named[p.id(s.name)], p.settings[p.id(s.name)] = s, entry
+		} else if first.name != s.name || first.scope != s.scope {
+			p.errorf(entry, "expressions and merging cannot tell this from %s on line %d; spell the two alike, or move one into server.command", first.at.key, first.at.line)
+			continue
 		}
 		settings = append(settings, s)
 	}
@@ -59,6 +63,9 @@ func (p *parser) checkName(s *setting) bool {
 	}
 	server := p.campaign.Server
 	s.name = server.FlagName(s.name)
+	if level := optimizationLevel.FindStringSubmatch(s.name); level != nil && server.Name == "vllm" && s.at.text == "true" {
+		s.name, s.at.text, s.at.tag = "optimization-level", level[1], "!!int"
+	}
 	if server.Dialect.Negates {
 		s.name, s.negated = strings.CutPrefix(s.name, "no-")
 	}
@@ -103,6 +110,9 @@ func (p *parser) value(s setting, n node) (space.Value, bool) {
 
 func (p *parser) scalarValue(s setting, n node) space.Value {
 	text, ok := p.single(n)
+	if looksSecret.MatchString(s.name) && text != "" && text != "unset" && n.tag != "!!bool" {
+		p.warnf(n, "this value will be written to the run's directory; to keep it out, write {secret: NAME} and export NAME")
+	}
 	switch {
 	case !ok || text == "unset" && !n.forced:
 		return space.Value{}
@@ -116,9 +126,6 @@ func (p *parser) scalarValue(s setting, n node) space.Value {
 		return space.Scalar(bytes)
 	case n.tag == "!!int" || n.tag == "!!float":
 		return space.Scalar(text)
-	}
-	if looksSecret.MatchString(s.name) && text != "" {
-		p.warnf(n, "this value will be written to the run's directory; to keep it out, write {secret: NAME} and export NAME")
 	}
 	return space.Value{Kind: space.Text, Text: text}
 }

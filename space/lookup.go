@@ -48,7 +48,9 @@ func (c *Candidate) Lookup(name string) any {
 		return v.native()
 	}
 	id := c.space.Identifier(name)
-	if v, ok := c.space.Dialect.Defaults[flagName(id)]; ok {
+	if v, ok := c.space.Dialect.Defaults[flagName(id)]; ok && v.Kind == Unset {
+		return expression.Absent{}
+	} else if ok {
 		return v.native()
 	}
 	if name == "model" && c.Config.Model != "" {
@@ -63,12 +65,12 @@ func (c *Candidate) Lookup(name string) any {
 // Locate returns the searched values that a candidate already has. It places the
 // baseline, which may lie partly outside the space, among the observations.
 func (s *Space) Locate(c *Candidate) Point {
-	point, key := Point{}, c.Config.Key()
+	point, key := Point{}, s.Key(c.Config)
 	for _, p := range s.Params {
 		if p.Scope == Bundle {
 			for _, option := range slices.Sorted(maps.Keys(p.Options)) {
 				with, err := s.Merge(Point{p.Name: {Text, option}}, c.facts)
-				if err == nil && with.Config.Key() == key {
+				if err == nil && s.Key(with.Config) == key {
 					point[p.Name] = Value{Text, option}
 				}
 			}

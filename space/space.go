@@ -2,6 +2,7 @@ package space
 
 import (
 	"iter"
+	"maps"
 	"math/rand/v2"
 	"strings"
 )
@@ -34,6 +35,14 @@ var underscores = strings.NewReplacer("-", "_", ".", "_")
 func identifier(name string) string { return underscores.Replace(strings.TrimLeft(name, "-")) }
 
 func flagName(id string) string { return strings.ReplaceAll(id, "_", "-") }
+
+// Key is the same for configurations that mean the same, however they were written or reached.
+// A flag at the engine's known default is the same as no flag.
+func (s *Space) Key(c Config) string {
+	c.Flags = maps.Clone(c.Flags)
+	maps.DeleteFunc(c.Flags, func(name string, v Value) bool { return v.Equal(s.Dialect.Defaults[name]) })
+	return c.Key()
+}
 
 // Size returns the number of points before conditions and rules, or 0 if a range is continuous.
 func (s *Space) Size() float64 {

@@ -44,6 +44,7 @@ func TestContinuousRangesGiveShortNumbers(t *testing.T) {
 
 func TestKeyFollowsMeaning(t *testing.T) {
 	flag := func(v Value) Config { return Config{Flags: map[string]Value{"a": v}} }
+	s := Space{Dialect: Dialect{Defaults: map[string]Value{"a": Scalar("auto")}}}
 	for _, c := range []struct {
 		a, b Config
 		same bool
@@ -52,6 +53,7 @@ func TestKeyFollowsMeaning(t *testing.T) {
 		{flag(Scalar("512")), flag(Value{Text, "512"}), true},
 		{flag(Value{Text, `{"b": 1, "a": 2}`}), flag(Value{JSON, `{"a":2,"b":1}`}), true},
 		{Config{Env: map[string]Value{"A": {}}}, Config{}, true},
+		{flag(Scalar("auto")), Config{}, true},
 		{flag(Scalar("10")), flag(Scalar("100")), false},
 		{flag(Value{Text, "12.10"}), flag(Value{Text, "12.1"}), false},
 		{flag(Value{Text, ""}), Config{}, false},
@@ -60,7 +62,7 @@ func TestKeyFollowsMeaning(t *testing.T) {
 		{flag(Scalar("1")), Config{Env: map[string]Value{"a": Scalar("1")}}, false},
 		{Config{Model: "a"}, Config{Model: "b"}, false},
 	} {
-		if same := c.a.Key() == c.b.Key(); same != c.same {
+		if same := s.Key(c.a) == s.Key(c.b); same != c.same {
 			t.Errorf("%v and %v: same is %v", c.a, c.b, same)
 		}
 	}

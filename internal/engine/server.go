@@ -19,6 +19,9 @@ type Server struct {
 	Listen     host.Address // the user's own host and port flags; empty where not given
 }
 
+// secretVariables keep a flag's secret out of the process list, where the engine also reads it from a variable.
+var secretVariables = map[string]string{"vllm api-key": "VLLM_API_KEY", "vllm hf-token": "HF_TOKEN"}
+
 // Launch returns the command that starts a configuration on one node. Its address is still to be filled in.
 func (s Server) Launch(c space.Config, nodeRank int) host.Command {
 	cmd := s.environment(c, nodeRank)
@@ -26,7 +29,11 @@ func (s Server) Launch(c space.Config, nodeRank int) host.Command {
 	if s.AppendArgs {
 		cmd.Argv = append(cmd.Argv, s.modelArgs(c)...)
 		for _, name := range slices.Sorted(maps.Keys(c.Flags)) {
-			cmd.Argv = append(cmd.Argv, flagArgs(name, c.Flags[name])...)
+			if variable, ok := secretVariables[s.Name+" "+name]; ok && c.Flags[name].Kind == space.Secret {
+				cmd.Env[variable] = c.Flags[name].String()
+			} else {
+				cmd.Argv = append(cmd.Argv, flagArgs(name, c.Flags[name])...)
+			}
 		}
 		cmd.Argv = append(cmd.Argv, s.addressArgs(c)...)
 	}
