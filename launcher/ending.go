@@ -1,13 +1,16 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/supervise"
 	"github.com/ringtune/ringtune/internal/wire"
 )
 
@@ -48,13 +51,26 @@ func wrongOutput(evidence string) error {
 	return &symptom{Class: diagnose.WrongOutput, Evidence: evidence, Advice: "one of its settings corrupts the model's output; look first at the KV cache's type and the backends"}
 }
 
+func usurped(port string) error {
+	return &symptom{Class: diagnose.PortInUse, Evidence: "another program listens on port " + port, Advice: "the trial is launched again on another port"}
+}
+
+func obstructed(o wire.Obstacle) error {
+	if o.Wedged != "" {
+		return &symptom{Class: diagnose.Hardware, Evidence: o.Wedged, Advice: "see dmesg on the host, and reset the GPU or reboot"}
+	}
+	return &symptom{Class: diagnose.GPUBusy, Evidence: o.Busy, Advice: "see what uses it with nvidia-smi"}
+}
+
 // conclude names how a trial ended. What was measured in full counts, even if ctx ended during the stop.
 func (t *trial) conclude(ctx context.Context, ending error, stops []wire.StopReply) (record.Outcome, error) {
 	for _, stop := range stops {
+		t.outcome.Warnings = append(t.outcome.Warnings, stop.Notes...)
+		for _, xid := range stop.Xids {
+			t.outcome.Warnings = append(t.outcome.Warnings, xid.Evidence)
+		}
 		if stop.Orphaned && ending != nil {
-			ending = errors.New(stop.Unclean)
-		} else if stop.Unclean != "" {
-			t.outcome.Warnings = append(t.outcome.Warnings, stop.Unclean)
+			ending = supervise.ErrOrphaned
 		}
 	}
 	seen, ill := errors.AsType[*symptom](ending)
@@ -62,11 +78,7 @@ func (t *trial) conclude(ctx context.Context, ending error, stops []wire.StopRep
 	case ending == nil:
 		t.outcome.State = record.OK
 	case ill:
-		cause := rootCause(seen, stops)
-		t.outcome.State = record.Failed
-		t.outcome.Failure = &record.Failure{
-			Class: cause.Class, Blame: blame(cause.Class), Evidence: cause.Evidence, Line: cause.Line, Advice: cause.Advice, During: t.stage,
-		}
+		t.outcome.State, t.outcome.Failure = record.Failed, t.failure(seen, stops)
 	case ctx.Err() != nil:
 		t.outcome.State = record.Interrupted
 	default:
@@ -75,14 +87,44 @@ func (t *trial) conclude(ctx context.Context, ending error, stops []wire.StopRep
 	return t.outcome, nil
 }
 
-// rootCause prefers the log of a server that died. One that still lives may have printed
-// harmless tracebacks, so then only a cause that could explain its state counts.
+func (t *trial) failure(seen *symptom, stops []wire.StopReply) *record.Failure {
+	cause := rootCause(seen, stops)
+	f := &record.Failure{
+		Class: cause.Class, Blame: record.BlameConfig, Evidence: cause.Evidence, Line: cause.Line, Rank: cause.Rank, Advice: cause.Advice,
+		During: t.stage, Phase: diagnose.Serving,
+	}
+	if t.stage == StartUp {
+		if f.Phase = diagnose.Loading; cause.Phase == diagnose.GraphCapture {
+			f.Phase = cause.Phase
+		}
+	}
+	f.External = f.Class == diagnose.PortInUse || seen.Class == diagnose.GPUBusy
+	for _, stop := range stops {
+		if f.GPUs = cmp.Or(f.GPUs, stop.GPUs); stop.Intruder != "" {
+			f.Class, f.External, f.Advice = diagnose.GPUBusy, true, stop.Intruder+"; see what uses it with nvidia-smi"
+		}
+	}
+	if f.External || f.Class == diagnose.GPUBusy || f.Class == diagnose.Hardware {
+		f.Blame = record.BlameHost
+	}
+	return f
+}
+
+// rootCause prefers the driver's word on a faulty GPU, then the log of a server that died. One that
+// still lives may have printed harmless tracebacks, so then only a cause that could explain its state counts.
 func rootCause(seen *symptom, stops []wire.StopReply) diagnose.Finding {
+	for _, stop := range stops {
+		if i := slices.IndexFunc(stop.Xids, func(f diagnose.Finding) bool { return f.Class == diagnose.Hardware }); i >= 0 {
+			return stop.Xids[i]
+		}
+	}
 	cause := diagnose.Finding(*seen)
+	if seen.Class == diagnose.WrongOutput || seen.Class == diagnose.PortInUse {
+		return cause
+	}
 	for _, stop := range stops {
 		dead := seen == died || stop.Exit != ""
 		switch {
-		case seen.Class == diagnose.WrongOutput:
 		case stop.Cause != nil && stop.Cause.Class != diagnose.Unknown && (dead || stop.Cause.Class != diagnose.Environment):
 			return *stop.Cause
 		case stop.Cause != nil && dead:
@@ -96,12 +138,4 @@ func rootCause(seen *symptom, stops []wire.StopReply) diagnose.Finding {
 		}
 	}
 	return cause
-}
-
-func blame(class diagnose.Class) record.Blame {
-	switch class {
-	case diagnose.PortInUse, diagnose.GPUBusy, diagnose.Hardware:
-		return record.BlameHost
-	}
-	return record.BlameConfig
 }

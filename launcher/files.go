@@ -12,25 +12,41 @@ import (
 	"github.com/ringtune/ringtune/internal/wire"
 )
 
+// ErrFiles means that this machine, not the host, keeps a trial from starting.
+var ErrFiles = errors.New("the trial's files cannot be written")
+
 // trialFiles is a trial's folder. Once a server runs, a failed write is remembered and the trial goes on.
 type trialFiles struct {
 	dir     string
-	logs    []*os.File // one for each node
+	logs    []*logFile // one for each node
 	samples []byte
 	err     error
 }
 
-func createTrialFiles(dir string, nodes int) (*trialFiles, error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, err
+type logFile struct {
+	file *os.File
+	err  error
+}
+
+// Write gives up at the first error, so that a full disk does not leave holes in a log.
+func (l *logFile) Write(p []byte) (int, error) {
+	if l.err == nil {
+		_, l.err = l.file.Write(p)
 	}
-	f := &trialFiles{dir: dir}
-	for node := range nodes {
-		log, err := os.Create(f.path("server", node, ".log"))
-		if err != nil {
-			return nil, errors.Join(err, f.close())
+	return len(p), l.err
+}
+
+func createTrialFiles(dir string, nodes int) (*trialFiles, error) {
+	f, err := &trialFiles{dir: dir}, os.MkdirAll(dir, 0o777)
+	for node := 0; err == nil && node < nodes; node++ {
+		log := &logFile{}
+		if log.file, err = os.Create(f.path("server", node, ".log")); err == nil {
+			f.logs = append(f.logs, log)
 		}
-		f.logs = append(f.logs, log)
+	}
+	if err != nil {
+		_ = f.close()
+		return nil, fmt.Errorf("%w: %w; make room for them, and the same command continues the run", ErrFiles, err)
 	}
 	return f, nil
 }
@@ -45,6 +61,12 @@ func (f *trialFiles) path(name string, node int, extension string) string {
 func (f *trialFiles) writeLaunch(node int, cmd host.Command, port string) {
 	script := cmd.At(host.Address{Host: host.Loopback, Port: port}).Script("Starts the server as trial " + filepath.Base(f.dir) + " did.")
 	f.err = errors.Join(f.err, os.WriteFile(f.path("launch", node, ".sh"), script, 0o777))
+}
+
+func (f *trialFiles) writeStacks(node int, stacks string) {
+	if stacks != "" {
+		f.err = errors.Join(f.err, os.WriteFile(f.path("stacks", node, ".txt"), []byte(stacks), 0o666))
+	}
 }
 
 func (f *trialFiles) writeSamples(level string, reply wire.LoadReply) {
@@ -65,7 +87,7 @@ func (f *trialFiles) close() error {
 		f.err = errors.Join(f.err, os.WriteFile(filepath.Join(f.dir, "gpu.csv"), append([]byte(header), f.samples...), 0o666))
 	}
 	for _, log := range f.logs {
-		f.err = errors.Join(f.err, log.Close())
+		f.err = errors.Join(f.err, log.err, log.file.Close())
 	}
 	return f.err
 }

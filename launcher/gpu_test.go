@@ -3,12 +3,14 @@
 package launcher
 
 import (
+	"errors"
 	"math"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/gpu/gputest"
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
@@ -68,7 +70,7 @@ func TestNextLaunchWaitsForGPUMemory(t *testing.T) {
 	t.Parallel()
 	e, state, set := stubbedHost(t)
 	slot := newTestSlot(t, Options{}, e)
-	mustRun(t.Context(), t, slot, takingGPU(newJob(t, "fault", "load"), state))
+	mustRun(t.Context(), t, slot, takingGPU(newJob(t), state))
 
 	next := newJob(t)
 	set("memory0", "30000") // someone else's, on a GPU that the last server did not use
@@ -97,4 +99,70 @@ func TestMissingDriverSymbolCostsOnlyItsFigure(t *testing.T) {
 		t.Errorf("result %+v", result)
 	}
 	testkit.Contains(t, strings.Join(testkit.Launches(job.Dir)[0].Env, " "), "CUDA_VISIBLE_DEVICES=1", "CUDA_DEVICE_ORDER=PCI_BUS_ID")
+}
+
+func TestHangRecordsTheGPUsAndASpinningOneIsWedged(t *testing.T) {
+	t.Parallel()
+	e, state, set := stubbedHost(t)
+	set("utilization1", "0")
+	slot, job := newTestSlot(t, Options{Patience: 5 * time.Second}, e), takingGPU(newJob(t, "fault", "stall"), state)
+	job.Loads[0].Options.StallTimeout, job.Loads[0].Options.Window = time.Second, time.Hour
+	job.Progress = func(stage string) {
+		if stage != StartUp {
+			set("utilization1", "100")
+		}
+	}
+	if f := mustRun(t.Context(), t, slot, job).Failure; f == nil || f.Blame != record.BlameConfig || f.GPUs != "GPU 1: 100% busy 100 W 50000 MiB" {
+		t.Fatalf("failure %+v", f)
+	}
+	set("memory1", "0")
+	if err := slot.Clear(t.Context(), job); !errors.Is(err, ErrWedged) || !strings.Contains(err.Error(), "GPU 1 stays fully busy") {
+		t.Errorf("error %v", err)
+	}
+}
+
+func TestXids(t *testing.T) {
+	t.Parallel()
+	e, _, set := stubbedHost(t)
+	slot := newTestSlot(t, Options{}, e)
+	withXid := func(code string, window time.Duration) record.Outcome {
+		job := newJob(t)
+		job.Loads[0].Options.Window = window
+		job.Progress = func(stage string) {
+			if stage != StartUp {
+				set("xid0", code)
+			}
+		}
+		return mustRun(t.Context(), t, slot, job)
+	}
+	if outcome := withXid("13", 200*time.Millisecond); outcome.State != record.OK || !strings.Contains(strings.Join(outcome.Warnings, ""), "Xid 13 on GPU 0") {
+		t.Errorf("outcome %+v", outcome)
+	}
+	if f := withXid("79", time.Hour).Failure; f == nil || f.Class != diagnose.Hardware || f.Blame != record.BlameHost || !strings.Contains(f.Evidence, "Xid 79 on GPU 0") {
+		t.Errorf("failure %+v", f)
+	}
+	if err := slot.Clear(t.Context(), newJob(t)); !errors.Is(err, ErrWedged) {
+		t.Errorf("error %v", err)
+	}
+}
+
+func TestSomeoneElsesMemoryIsNeverTheSettingsFault(t *testing.T) {
+	t.Parallel()
+	e, state, set := stubbedHost(t)
+	// The memory outlasts our server, so it was not our server's.
+	f := mustRun(t.Context(), t, newTestSlot(t, Options{Patience: 6 * time.Second}, e), takingGPU(newJob(t, "fault", "load"), state)).Failure
+	if f == nil || f.Class != diagnose.GPUBusy || !f.External || f.Blame != record.BlameHost {
+		t.Fatalf("failure %+v", f)
+	}
+
+	// A new agent learns from the job what a free GPU looks like.
+	slot, job := newTestSlot(t, Options{Patience: 5 * time.Second}, e), newJob(t)
+	job.IdleMiB = map[int]float64{1: 0}
+	if f := mustRun(t.Context(), t, slot, job).Failure; f == nil || !f.External || len(testkit.Launches(job.Dir)) > 0 {
+		t.Fatalf("failure %+v", f)
+	}
+	set("memory1", "0")
+	if err := slot.Clear(t.Context(), job); err != nil {
+		t.Error(err)
+	}
 }

@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,6 +34,7 @@ func TestMain(m *testing.M) {
 	}
 	_ = os.Setenv("GORACE", "atexit_sleep_ms=0")
 	_ = os.Setenv("RINGTUNE_NVIDIA_SMI", "false") // leave this machine's own GPUs out of it
+	_ = flag.Set("test.parallel", "4")            // most of these tests wait, whatever the number of cores
 	os.Exit(m.Run())
 }
 
@@ -52,7 +54,7 @@ func newJob(t *testing.T, flags ...string) Job {
 		config.Flags[pair[0]] = space.Scalar(pair[1])
 	}
 	return Job{
-		Config: config, ReadyPath: "/v1/models", StartupTimeout: time.Minute, MaxErrorRate: 0.01, Dir: dir,
+		Config: config, ReadyPath: "/v1/models", StartupTimeout: time.Minute, StallTimeout: time.Hour, MaxErrorRate: 0.01, Dir: dir,
 		Loads: []wire.LoadRequest{{
 			Workload: loadgen.Workload{Name: "w", InputTokens: loadgen.Length{Min: 8, Max: 8}, OutputTokens: loadgen.Length{Min: 6, Max: 6}},
 			Level:    loadgen.Level{Concurrency: 4},

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/wire"
@@ -18,6 +18,7 @@ type link struct {
 	name      string
 	transport *transport
 	conn      *wire.Conn
+	silent    atomic.Bool
 	lost      chan struct{}
 	err       error // why, once lost is closed
 
@@ -27,8 +28,8 @@ type link struct {
 	log     io.Writer
 }
 
-func dial(ctx context.Context, e host.Endpoint, sshConfig string, attended bool) (*link, error) {
-	cmd, err := transportCommand(e, sshConfig, attended)
+func dial(ctx context.Context, e host.Endpoint, options Options, attended bool) (*link, error) {
+	cmd, err := transportCommand(e, options.SSHConfig, attended)
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +38,9 @@ func dial(ctx context.Context, e host.Endpoint, sshConfig string, attended bool)
 		return nil, fmt.Errorf("%s: %w", e.Machine(), err)
 	}
 	conn, err := t.handshake(ctx, e.SSH != "" || e.Via != nil)
+	if err == nil {
+		err = conn.Send(wire.Message{Op: wire.Hello}, options.Patience)
+	}
 	if err != nil {
 		t.close()
 		switch {
@@ -48,22 +52,22 @@ func dial(ctx context.Context, e host.Endpoint, sshConfig string, attended bool)
 		return nil, fmt.Errorf("%s: %w", e.Machine(), t.explain(err))
 	}
 	l := &link{name: e.Machine(), transport: t, conn: conn, lost: make(chan struct{}), pending: map[int]chan wire.Message{}, log: io.Discard}
-	go conn.KeepAlive(l.lost)
+	go conn.Guard(options.Patience, l.lost, func() {
+		l.silent.Store(true)
+		t.kill()
+	})
 	go l.receive()
 	return l, nil
 }
 
 func (l *link) receive() {
-	silence := time.AfterFunc(wire.Patience, l.transport.kill)
 	for m, err := l.conn.Receive(); err == nil; m, err = l.conn.Receive() {
-		silence.Reset(wire.Patience)
 		l.deliver(m)
 	}
-	answered := silence.Stop()
 	l.transport.close()
 	l.err = fmt.Errorf("%s: %w", l.name, l.transport.explain(errHungUp))
-	if !answered {
-		l.err = fmt.Errorf("%s: the agent has been silent for %v", l.name, wire.Patience)
+	if l.silent.Load() {
+		l.err = fmt.Errorf("%s: the connection went silent", l.name)
 	}
 	close(l.lost)
 }
@@ -75,7 +79,7 @@ func (l *link) deliver(m wire.Message) {
 	case wire.Log:
 		var printed []byte
 		if json.Unmarshal(m.Body, &printed) == nil {
-			_, _ = l.log.Write(printed) // a log that cannot be kept is no reason to lose the launch
+			_, _ = l.log.Write(printed) // the writer remembers its own errors
 		}
 	case wire.Reply:
 		if reply, ok := l.pending[m.ID]; ok {

@@ -3,7 +3,10 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,7 +25,8 @@ const probeTimeout = time.Minute
 type Options struct {
 	Server    engine.Server
 	Secrets   map[string]string
-	SSHConfig string // a file for ssh's -F; empty for the user's own
+	SSHConfig string        // a file for ssh's -F; empty for the user's own
+	Patience  time.Duration // with a silent connection, on both sides; 0 for two minutes
 }
 
 // Slot is the nodes that together run one server. It connects when first used and after
@@ -35,6 +39,7 @@ type Slot struct {
 
 // NewSlot returns a slot whose first node serves the API.
 func NewSlot(nodes []host.Endpoint, options Options) *Slot {
+	options.Patience = cmp.Or(options.Patience, wire.DefaultPatience)
 	return &Slot{options: options, nodes: nodes, links: make([]*link, len(nodes))}
 }
 
@@ -62,13 +67,62 @@ func (s *Slot) connect(ctx context.Context) error {
 			continue
 		}
 		// Nobody is there to answer a prompt when a connection drops in the night.
-		fresh, err := dial(ctx, s.nodes[i], s.options.SSHConfig, l == nil)
+		fresh, err := dial(ctx, s.nodes[i], s.options, l == nil)
 		if err != nil {
 			return err
 		}
 		s.links[i] = fresh
 	}
 	return nil
+}
+
+// hurryWhenDone keeps a silent connection from holding up Ctrl-C. It returns a function that ends the arrangement.
+func (s *Slot) hurryWhenDone(ctx context.Context) func() bool {
+	links := slices.Clone(s.links)
+	return context.AfterFunc(ctx, func() {
+		for _, l := range links {
+			l.conn.Hurry()
+		}
+	})
+}
+
+// ErrWedged means that a host cannot be used again until a person has seen to it.
+var ErrWedged = errors.New("it needs a reset, which ringtune never does")
+
+// Clear returns nil if a job could start now, having waited a while for its GPUs.
+func (s *Slot) Clear(ctx context.Context, job Job) error {
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	defer s.hurryWhenDone(ctx)()
+	for i, request := range s.startRequests(job) {
+		switch obstacle, err := call[wire.Obstacle](ctx, s.links[i], wire.Clear, request); {
+		case err != nil:
+			return err
+		case obstacle.Wedged != "":
+			return fmt.Errorf("%s: %s; %w", s.links[i].name, obstacle.Wedged, ErrWedged)
+		case obstacle.Busy != "":
+			return errors.New(obstacle.Busy)
+		}
+	}
+	return nil
+}
+
+func (s *Slot) startRequests(job Job) []wire.StartRequest {
+	server := s.options.Server
+	key := server.APIKey(job.Config)
+	if key.Kind == space.Secret {
+		key.Text = s.options.Secrets[key.Text]
+	}
+	var requests []wire.StartRequest
+	for i, cmd := range s.Commands(job.Config) {
+		requests = append(requests, wire.StartRequest{Process: s.process(cmd), GPUs: server.GPUs(job.Config) / len(s.nodes), APIKey: key.Text})
+		if job.Run != "" {
+			requests[i].Owner = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, job.Run, s.Name(), i)))
+		}
+	}
+	requests[0].Idle = job.IdleMiB
+	return requests
 }
 
 // Commands returns what each node runs for a configuration.
@@ -97,9 +151,10 @@ func (s *Slot) Facts(ctx context.Context, c space.Config) ([]host.Facts, error) 
 	if err := s.connect(ctx); err != nil {
 		return nil, err
 	}
+	defer s.hurryWhenDone(ctx)()
 	var nodes []host.Facts
 	for i, cmd := range s.Commands(c) {
-		facts, err := call[host.Facts](ctx, s.links[i], wire.Facts, s.process(cmd))
+		facts, err := call[host.Facts](ctx, s.links[i], wire.Facts, wire.FactsRequest{Process: s.process(cmd), Model: c.Model})
 		if err == nil {
 			err = s.inspect(ctx, s.links[i], cmd, len(c.Command), &facts)
 		}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -98,8 +97,8 @@ func TestUnusableHomeGivesWayToTheTemporaryDirectory(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if strings.Contains(profile, "unshare") && exec.Command(testkit.Need(t, "unshare"), "-rm", "true").Run() != nil {
-				t.Skip("this kernel gives no mount namespace")
+			if strings.Contains(profile, "unshare") {
+				testkit.NeedMounts(t)
 			}
 			sshd := testkit.StartSSHD(t, profile)
 			if err := connect(t, sshd); err != nil {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/measure"
 	"github.com/ringtune/ringtune/internal/outputcheck"
@@ -24,12 +25,15 @@ const StartUp = "start-up"
 
 // Job is one launch and what to measure on it.
 type Job struct {
+	Run            string // names the run, so that a server which it lost touch with can be ended; may be empty
 	Config         space.Config
+	IdleMiB        map[int]float64 // what the first node's GPUs hold when they are free, if that is known
 	ReadyPath      string
 	StartupTimeout time.Duration
+	StallTimeout   time.Duration // for a start-up that makes no progress
 	Loads          []wire.LoadRequest
 	MaxErrorRate   float64
-	Dir            string // for launch.sh, server.log and gpu.csv
+	Dir            string // for the trial's files
 
 	// Progress, if set, is told what the trial turns to: StartUp, then each workload@level.
 	Progress func(stage string)
@@ -58,10 +62,15 @@ func (s *Slot) Run(ctx context.Context, job Job) (record.Outcome, error) {
 	for i, l := range s.links {
 		l.logTo(t.files.logs[i])
 	}
+	defer s.hurryWhenDone(ctx)()
 
 	ending := t.drive(ctx)
-	_, ill := errors.AsType[*symptom](ending)
-	stops, err := t.stop(context.WithoutCancel(ctx), ill)
+	seen, ill := errors.AsType[*symptom](ending)
+	stops, err := t.stop(context.WithoutCancel(ctx), wire.StopRequest{Failed: ill, Hung: ill && seen.Class == diagnose.Hang})
+	t.outcome.IdleMiB = stops[0].Idle
+	for node, stop := range stops {
+		t.files.writeStacks(node, stop.Stacks)
+	}
 	for _, l := range s.links {
 		l.logTo(io.Discard)
 	}
@@ -124,21 +133,18 @@ func (t *trial) enter(stage string) {
 }
 
 func (t *trial) start(ctx context.Context) (launched time.Time, err error) {
-	server, config := t.options.Server, t.job.Config
-	key := server.APIKey(config)
-	if key.Kind == space.Secret {
-		key.Text = t.options.Secrets[key.Text]
-	}
-	for i, cmd := range t.Commands(config) {
-		request := wire.StartRequest{Process: t.process(cmd), GPUs: server.GPUs(config) / len(t.links), APIKey: key.Text}
+	for i, request := range t.startRequests(t.job) {
 		reply, err := call[wire.StartReply](ctx, t.links[i], wire.Start, request)
-		if err != nil {
+		t.outcome.Warnings = append(t.outcome.Warnings, reply.Notes...)
+		switch {
+		case err != nil:
 			return launched, err
-		}
-		if i == 0 {
+		case reply.Obstacle != wire.Obstacle{}:
+			return launched, obstructed(reply.Obstacle)
+		case i == 0:
 			launched, t.outcome.Port = time.Now(), reply.Port
 		}
-		t.files.writeLaunch(i, cmd, reply.Port)
+		t.files.writeLaunch(i, request.Command, reply.Port)
 		if reply.NotStarted != "" {
 			return launched, notStarted(reply.NotStarted)
 		}
@@ -147,17 +153,20 @@ func (t *trial) start(ctx context.Context) (launched time.Time, err error) {
 }
 
 func (t *trial) awaitReady(ctx context.Context) error {
-	request := wire.ReadyRequest{Path: t.job.ReadyPath, Model: t.job.Config.Model, TimeoutS: t.job.StartupTimeout.Seconds()}
+	job := t.job
+	request := wire.ReadyRequest{Path: job.ReadyPath, Model: job.Config.Model, Timeout: job.StartupTimeout, StallTimeout: job.StallTimeout}
 	reply, err := call[wire.ReadyReply](ctx, t.links[0], wire.Ready, request)
-	switch {
-	case err != nil:
-		return err
-	case reply.Refused:
+	switch reply.Unready {
+	case wire.Refused:
 		return refused(reply.LastSeen)
-	case reply.LastSeen != "":
-		return neverReady(t.job.StartupTimeout, reply.LastSeen)
+	case wire.Usurped:
+		return usurped(t.outcome.Port)
+	case wire.Idle:
+		return stalled(fmt.Sprintf("the start-up made no progress for %v: %s", job.StallTimeout, reply.LastSeen))
+	case wire.TimedOut:
+		return neverReady(job.StartupTimeout, reply.LastSeen)
 	}
-	return nil
+	return err
 }
 
 func (t *trial) measure(ctx context.Context, load wire.LoadRequest) error {
@@ -166,6 +175,8 @@ func (t *trial) measure(ctx context.Context, load wire.LoadRequest) error {
 	switch {
 	case err != nil:
 		return err
+	case reply.Usurped:
+		return usurped(t.outcome.Port)
 	case reply.Stalled:
 		return stalled(reply.Failure)
 	case reply.Failure != "":
@@ -205,12 +216,12 @@ func (t *trial) judge(load wire.LoadRequest, r *record.Result) error {
 }
 
 // stop ends the server on every node at once.
-func (t *trial) stop(ctx context.Context, crashed bool) ([]wire.StopReply, error) {
+func (t *trial) stop(ctx context.Context, request wire.StopRequest) ([]wire.StopReply, error) {
 	replies, errs := make([]wire.StopReply, len(t.links)), make([]error, len(t.links))
 	var stops sync.WaitGroup
 	for i, l := range t.links {
 		stops.Go(func() {
-			replies[i], errs[i] = call[wire.StopReply](ctx, l, wire.Stop, wire.StopRequest{Crashed: crashed})
+			replies[i], errs[i] = call[wire.StopReply](ctx, l, wire.Stop, request)
 		})
 	}
 	stops.Wait()

@@ -173,7 +173,9 @@ func (p *page) warnings(r *record.Record, best *record.Trial) {
 	warnings := slices.Clone(r.Warnings)
 	for _, t := range r.Trials {
 		for _, w := range t.Warnings {
-			warnings = append(warnings, fmt.Sprintf("Trial %d: %s", t.Number, w))
+			if !slices.ContainsFunc(warnings, func(said string) bool { return strings.HasSuffix(said, w) }) {
+				warnings = append(warnings, fmt.Sprintf("Trial %d: %s", t.Number, w))
+			}
 		}
 		if t.Phase != record.Baseline && (best == nil || t.Number != best.Number) || t.Check {
 			continue

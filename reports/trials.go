@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/record"
 )
@@ -76,7 +77,7 @@ func (p *page) failures(r *record.Record) {
 		if t.Port != "" { // it was started, so it has a log
 			link = trialLink(t, "server.log")
 		}
-		rows = append(rows, []string{link, code(string(f.Class)), string(f.Blame), prose(f.During), code(f.Evidence), settings(r, t)})
+		rows = append(rows, []string{link, code(string(f.Class)), string(f.Blame), prose(during(f)), code(f.Evidence), prose(f.GPUs), settings(r, t)})
 		if line := fmt.Sprintf("- %s: %s\n", code(string(f.Class)), prose(f.Advice)); f.Advice != "" && !slices.Contains(advice, line) {
 			advice = append(advice, line)
 		}
@@ -85,10 +86,21 @@ func (p *page) failures(r *record.Record) {
 		return
 	}
 	p.block("## Failures")
-	p.cappedTable([]string{"Trial", "Class", "Blame", "During", "Cause", "Changes"}, rows)
+	p.cappedTable([]string{"Trial", "Class", "Blame", "During", "Cause", "GPUs", "Changes"}, rows)
 	if advice != nil {
 		p.WriteString(strings.Join(advice, "") + "\n")
 	}
+}
+
+func during(f *record.Failure) string {
+	text := f.During
+	if f.Phase == diagnose.GraphCapture {
+		text = "graph capture"
+	}
+	if f.Rank != nil {
+		text += fmt.Sprintf(", rank %d", *f.Rank)
+	}
+	return text
 }
 
 func settings(r *record.Record, t record.Trial) string {

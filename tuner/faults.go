@@ -8,87 +8,136 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/launcher"
 )
 
 const (
 	firstRetry = time.Second
 	lastRetry  = time.Minute
-	// awayLimit ends the wait for a host in a run that has no deadline.
-	awayLimit = time.Hour
+
+	maxAttempts      = 3 // of one configuration, through faults that are not its own
+	maxBaselineTries = 5 // through external faults
+	suspicionLimit   = 6
 )
 
-// assignBlame draws the conclusions from a finished baseline. A host's fault is retried once.
-// If it comes again the baseline decides: where that passes, the configuration was at fault
-// after all, and where it fails, the host leaves the run.
-func (r *run) assignBlame(t record.Trial) error {
+// suspicion says how much a failure suggests that the host is broken. At suspicionLimit the baseline is run to tell.
+func suspicion(f *record.Failure) int {
+	plainlySettings := []diagnose.Class{diagnose.BadArgs, diagnose.KVCache, diagnose.Unsupported, diagnose.NCCLUsage}
 	switch {
-	case t.Phase != record.Baseline || t.State == record.Interrupted:
-	case t.State == record.OK && t.Check:
-		faults := r.hostFaults(t.Slot, t.Number-1)
-		if len(faults) >= 2 && faults[0].Config.Key() == faults[1].Config.Key() {
-			r.observe(Event{Kind: Noted, Text: fmt.Sprintf("the baseline still works on %s, so the settings of trial %d are to blame", t.Slot, faults[0].Number)})
-			return r.journal.Reblame(faults[0].Number)
-		}
-	case t.State == record.OK:
-	case !t.HostFault() || len(r.hostFaults(t.Slot, t.Number)) >= 2:
-		f := t.Failure
-		reason := fmt.Sprintf("the baseline failed on %s (%s): %s", t.Slot, f.Class, f.Evidence)
-		if f.Advice != "" {
-			reason += "; " + f.Advice
-		}
-		if t.Port != "" {
-			reason += fmt.Sprintf(" (log: %s)", filepath.Join(r.dir, t.Dir(), "server.log"))
-		}
-		r.leave(t.Slot, errors.New(reason))
+	case f.External || slices.Contains(plainlySettings, f.Class):
+		return 1
+	case f.Blame == record.BlameHost:
+		return 3
 	}
-	return nil
+	return 2
+}
+
+// streak returns the failures in a row that a slot's trials up to a number end in, latest first.
+func (s schedule) streak(slot string, upTo int) []record.Trial {
+	var failures []record.Trial
+	for _, t := range slices.Backward(s.record.Trials[s.earlier:upTo]) {
+		if t.Slot == slot && t.Failure == nil {
+			break
+		} else if t.Slot == slot {
+			failures = append(failures, t)
+		}
+	}
+	return failures
+}
+
+func (s schedule) suspect(slot string) bool {
+	total := 0
+	for _, t := range s.streak(slot, len(s.record.Trials)) {
+		total += suspicion(t.Failure)
+	}
+	return total >= suspicionLimit
+}
+
+// hostFaults counts the launches of a trial's configuration that were lost to a host since the run last began.
+func (s schedule) hostFaults(of record.Trial, external bool) int {
+	n, key := 0, s.key(of.Config)
+	for _, t := range s.record.Trials[s.earlier:] {
+		if t.HostFault() && t.Failure.External == external && s.key(t.Config) == key {
+			n++
+		}
+	}
+	return n
+}
+
+// assignBlame draws the conclusions from a finished baseline. Where it passes, a fault that came twice with
+// one configuration was that configuration's. Where it fails, the failures before it were the host's too.
+func (r *run) assignBlame(t record.Trial) (err error) {
+	if t.Phase != record.Baseline || t.State == record.Interrupted {
+		return nil
+	}
+	before := r.streak(t.Slot, t.Number-1)
+	if t.State == record.OK {
+		for _, failed := range before {
+			if t.Check && failed.Phase == record.Search && failed.HostFault() && !failed.Failure.External && r.hostFaults(failed, false) >= 2 {
+				r.note("the baseline still works on %s, so the settings of trial %d are to blame", t.Slot, failed.Number)
+				err = errors.Join(err, r.journal.Reblame(failed.Number, record.BlameConfig))
+			}
+		}
+		return err
+	}
+
+	tries := 1 + len(slices.DeleteFunc(slices.Clone(before), func(failed record.Trial) bool { return failed.Phase != record.Baseline }))
+	if t.Failure.External && tries < maxBaselineTries || t.HostFault() && !t.Check && tries < 2 {
+		return nil
+	}
+	for _, failed := range append(before, t) {
+		if t.Check && !failed.HostFault() {
+			err = errors.Join(err, r.journal.Reblame(failed.Number, record.BlameHost))
+		}
+	}
+	r.leave(t.Slot, r.baselineFailed(t))
+	return err
+}
+
+func (r *run) baselineFailed(t record.Trial) error {
+	f, what := t.Failure, "the baseline failed"
+	if t.Check {
+		what = "the host is at fault: the baseline, which had worked, failed"
+	}
+	reason := fmt.Sprintf("%s on %s (%s): %s", what, t.Slot, f.Class, f.Evidence)
+	if f.Advice != "" {
+		reason += "; " + f.Advice
+	}
+	if t.Port != "" {
+		reason += fmt.Sprintf(" (log: %s)", filepath.Join(r.dir, t.Dir(), "server.log"))
+	}
+	return errors.New(reason)
+}
+
+func (r *run) note(format string, args ...any) {
+	r.observe(Event{Kind: Noted, Text: fmt.Sprintf(format, args...)})
 }
 
 func (r *run) leave(slot string, why error) {
 	if r.left[slot] = why; len(r.left) < len(r.slots) {
-		r.observe(Event{Kind: Noted, Text: fmt.Sprintf("%s leaves the run: %v", slot, why)})
+		r.note("%s leaves the run: %v", slot, why)
 	}
 }
 
-// checkMeasurable keeps a night from being spent on a goal that the baseline shows to be out of reach of measurement.
-func (r *run) checkMeasurable(slot string) error {
-	baseline := r.record.Baseline(slot)
-	if baseline == nil {
-		return nil
-	}
-	for _, ref := range r.record.Goal.Refs() {
-		if !slices.ContainsFunc(baseline.Results, func(result record.Result) bool {
-			_, measured := result.Metrics[ref.Metric]
-			return measured && ref.Covers(result.Measurement)
-		}) {
-			return r.Campaign.Mistake("goal", fmt.Sprintf("the baseline gave no figure for %s on %s; choose another metric, or if no request finished, lengthen measure.window in a new run", ref, slot))
-		}
-	}
-	return nil
-}
-
-// awaitHost keeps a slot busy until its host answers again, so that an outage uses up no trials. It runs beside the loop.
-func (r *run) awaitHost(ctx context.Context, slot Slot) {
-	_, err := slot.Facts(ctx, r.Baseline.Config)
-	if err != nil && ctx.Err() == nil {
-		text := fmt.Sprintf("waiting for %s to answer again: %v", slot.Name(), err)
-		r.inbox <- func() { r.observe(Event{Kind: Noted, Text: text}) }
-	}
-	since := time.Now()
-	for wait := firstRetry; err != nil && ctx.Err() == nil; wait = min(2*wait, lastRetry) {
-		if r.deadline.IsZero() && time.Since(since) > awayLimit {
-			break
+// awaitHost holds a slot back until its host answers and its GPUs are free, so that an outage uses up no trials. It runs beside the loop.
+func (r *run) awaitHost(ctx context.Context, slot Slot, job launcher.Job) {
+	err := slot.Clear(ctx, job)
+	for wait := firstRetry; err != nil && ctx.Err() == nil && !errors.Is(err, launcher.ErrWedged); wait = min(2*wait, lastRetry) {
+		if wait == firstRetry {
+			cause := err
+			r.inbox <- func() { r.note("waiting for %s: %v", slot.Name(), cause) }
 		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(wait):
-			_, err = slot.Facts(ctx, r.Baseline.Config)
+			err = slot.Clear(ctx, job)
 		}
 	}
 	r.inbox <- func() {
-		if delete(r.busy, slot.Name()); err != nil && ctx.Err() == nil {
-			r.leave(slot.Name(), fmt.Errorf("no answer for %v: %w", awayLimit, err))
+		if delete(r.waiting, slot.Name()); errors.Is(err, launcher.ErrWedged) {
+			r.leave(slot.Name(), err)
 		}
 	}
 }

@@ -13,8 +13,14 @@ import (
 func (r *run) job(t record.Trial) launcher.Job {
 	c := r.Campaign
 	job := launcher.Job{
-		Config: t.Config, ReadyPath: c.ReadyPath, StartupTimeout: c.StartupTimeout,
+		Config: t.Config, ReadyPath: c.ReadyPath, StartupTimeout: c.StartupTimeout, StallTimeout: c.Measure.StallTimeout,
 		MaxErrorRate: c.Measure.MaxErrorRate, Dir: filepath.Join(r.dir, t.Dir()),
+	}
+	// A copy of the directory is another run, with the same ID.
+	place, _ := filepath.Abs(r.dir)
+	job.Run = r.record.ID + place
+	if baseline := r.record.Baseline(t.Slot); baseline != nil {
+		job.IdleMiB = baseline.IdleMiB
 	}
 	for _, w := range c.Workloads {
 		// The seed of the requests is not the search's, so every trial of every run gets the same ones.

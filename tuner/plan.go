@@ -24,6 +24,8 @@ type Slot interface {
 	Name() string
 	Facts(ctx context.Context, c space.Config) ([]host.Facts, error)
 	Commands(c space.Config) []host.Command
+	// Clear returns nil if the job could start now, and launcher.ErrWedged if none ever can.
+	Clear(ctx context.Context, job launcher.Job) error
 	// Run gives a crash as an Outcome. An error means that the harness or the host broke.
 	Run(ctx context.Context, job launcher.Job) (record.Outcome, error)
 }
@@ -123,6 +125,9 @@ func (p *Plan) checkSpace() error {
 func (p *Plan) checkHosts() error {
 	for _, h := range p.Hosts {
 		for _, node := range h.Nodes {
+			for _, note := range node.Notes {
+				p.Warnings = append(p.Warnings, h.Name+": "+note)
+			}
 			if len(node.Problems) > 0 {
 				return fmt.Errorf("%s: %s", h.Name, node.Problems[0])
 			}
@@ -162,6 +167,7 @@ func unlike(a, b []host.Facts) string {
 			{"engine version", a[i].EngineVersion, b[i].EngineVersion},
 			{"NCCL version", a[i].NCCLVersion, b[i].NCCLVersion},
 			{"driver", a[i].Driver, b[i].Driver},
+			{"the model's files", a[i].Model, b[i].Model},
 		} {
 			if fact[1] != fact[2] && fact[1] != "" && fact[2] != "" {
 				return fmt.Sprintf("%s (%s against %s)", fact[0], fact[1], fact[2])

@@ -2,6 +2,7 @@ package tuner
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -52,7 +53,7 @@ func (p *Plan) checkSameHosts(r *record.Record) error {
 func (p *Plan) setup(r *record.Record) record.Setup {
 	c := p.Campaign
 	return record.Setup{
-		Name: c.Name, Simulated: p.Simulated(), Source: string(c.Source), Datasets: datasets(c),
+		ID: cmp.Or(r.ID, rand.Text()), Name: c.Name, Simulated: p.Simulated(), Source: string(c.Source), Datasets: datasets(c),
 		Engine: c.Server.Name, Listen: c.Server.ExportAddress(),
 		Sampler: c.Sampler, Seed: c.Seed, Goal: c.Goal, Budget: budget(c, r, time.Now()),
 		Slots: p.Hosts, Pruned: p.Survey.Pruned, Warnings: p.Warnings,

@@ -31,7 +31,10 @@ type Event struct {
 	Text  string
 }
 
-var errOutOfTime = errors.New("its time is up")
+var (
+	errOutOfTime = errors.New("its time is up")
+	errDone      = errors.New("there is nothing left to try") // ends the wait for hosts that are away
+)
 
 // run is one start or resume. Only the loop's goroutine touches it; workers hand it functions to call.
 type run struct {
@@ -40,11 +43,12 @@ type run struct {
 	dir     string
 	observe func(Event)
 
-	inbox  chan func()
-	busy   map[string]bool  // by slot
-	left   map[string]error // why a slot has left the run
-	ending string           // why a slot last got no trial
-	abort  context.CancelCauseFunc
+	inbox   chan func()
+	busy    map[string]bool  // slots that run a trial
+	waiting map[string]bool  // slots whose host is away
+	left    map[string]error // why a slot has left the run
+	ending  string           // why a slot last got no trial
+	abort   context.CancelCauseFunc
 }
 
 // Run carries out a plan until its budget or its space is used up, adding to the journal of
@@ -63,7 +67,7 @@ func Run(ctx context.Context, p *Plan, journal *record.Journal, dir string, obse
 	r := &run{
 		schedule: schedule{p, &journal.Record, len(journal.Trials), deadline(&journal.Record, time.Now())},
 		journal:  journal, dir: dir, observe: observe,
-		inbox: make(chan func()), busy: map[string]bool{}, left: map[string]error{},
+		inbox: make(chan func()), busy: map[string]bool{}, waiting: map[string]bool{}, left: map[string]error{},
 	}
 	observe(Event{Kind: Began})
 
@@ -90,21 +94,24 @@ func (r *run) loop(ctx context.Context) error {
 	clock := time.NewTicker(250 * time.Millisecond)
 	defer clock.Stop()
 
-	for r.fill(ctx); len(r.busy) > 0; {
+	for r.fill(ctx); len(r.busy)+len(r.waiting) > 0; {
 		select {
 		case now := <-clock.C:
 			if !r.deadline.IsZero() && now.Round(0).After(r.deadline) {
 				r.abort(errOutOfTime)
 			}
 		case f := <-r.inbox:
-			before := len(r.busy)
-			if f(); len(r.busy) < before {
+			before := [2]int{len(r.busy), len(r.waiting)}
+			if f(); before != [2]int{len(r.busy), len(r.waiting)} {
 				r.fill(ctx)
 			}
 		}
 	}
 	if len(r.left) == len(r.slots) && ctx.Err() == nil {
 		return r.left[r.slots[0].Name()]
+	}
+	if errors.Is(context.Cause(ctx), errDone) {
+		return nil
 	}
 	return context.Cause(ctx)
 }
@@ -119,13 +126,15 @@ func (r *run) check(err error) bool {
 
 // fill gives every idle slot a trial.
 func (r *run) fill(ctx context.Context) {
+	finished := false
 	for _, slot := range r.slots {
 		name := slot.Name()
 		if ctx.Err() != nil || r.busy[name] || r.left[name] != nil || !r.check(r.checkMeasurable(name)) {
 			continue
 		}
 		t, why, err := r.next(name, time.Now())
-		if r.ending = cmp.Or(why, r.ending); !r.check(err) || t == nil {
+		r.ending, finished = cmp.Or(why, r.ending), finished || why != ""
+		if !r.check(err) || t == nil || r.waiting[name] {
 			continue
 		}
 		t.Number, t.Slot, t.Attempt, t.Commands = len(r.record.Trials)+1, name, r.attempt(t), slot.Commands(t.Config)
@@ -134,6 +143,9 @@ func (r *run) fill(ctx context.Context) {
 			r.busy[name] = true
 			go r.launch(ctx, slot, *t, r.job(*t))
 		}
+	}
+	if finished && len(r.busy) == 0 {
+		r.abort(errDone)
 	}
 }
 
@@ -145,18 +157,22 @@ func (r *run) tell(kind EventKind, number int, text string) {
 func (r *run) launch(ctx context.Context, slot Slot, t record.Trial, job launcher.Job) {
 	job.Progress = func(stage string) { r.inbox <- func() { r.tell(Progressed, t.Number, stage) } }
 	outcome, err := slot.Run(ctx, job)
-	if err != nil {
-		outcome = record.Outcome{State: record.Failed, Failure: &record.Failure{Class: diagnose.Environment, Blame: record.BlameHost, Evidence: err.Error()}}
+	if errors.Is(err, launcher.ErrFiles) {
+		outcome.State = record.Interrupted
+		r.abort(err)
+	} else if err != nil {
+		lost := record.Failure{Class: diagnose.Environment, Blame: record.BlameHost, External: true, Evidence: err.Error()}
+		outcome = record.Outcome{State: record.Failed, Failure: &lost}
 	}
 	r.inbox <- func() {
+		hostFault := outcome.HostFault()
 		if r.check(r.journal.Finish(t.Number, outcome)) {
 			r.check(r.assignBlame(r.record.Trials[t.Number-1]))
 			r.tell(Finished, t.Number, "")
 		}
-		if err != nil && r.left[t.Slot] == nil {
-			go r.awaitHost(ctx, slot)
-		} else {
-			delete(r.busy, t.Slot)
+		if delete(r.busy, t.Slot); hostFault && r.left[t.Slot] == nil {
+			r.waiting[t.Slot] = true
+			go r.awaitHost(ctx, slot, job)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func (s schedule) next(slot string, now time.Time) (t *record.Trial, why string,
 		return nil, "its time allows no further trial", nil
 	case s.record.Baseline(slot) == nil:
 		return baseline, "", nil
-	case len(s.hostFaults(slot, len(s.record.Trials))) >= 2:
+	case s.suspect(slot):
 		baseline.Check = true
 		return baseline, "", nil
 	}
@@ -69,24 +69,11 @@ func (s schedule) typicalTrial() time.Duration {
 	return durations[len(durations)/2]
 }
 
-// hostFaults returns the unbroken run of host faults that a slot's trials up to a number end in, latest first.
-func (s schedule) hostFaults(slot string, upTo int) []record.Trial {
-	var faults []record.Trial
-	for _, t := range slices.Backward(s.record.Trials[s.earlier:upTo]) {
-		switch {
-		case t.Slot != slot:
-		case !t.HostFault():
-			return faults
-		default:
-			faults = append(faults, t)
-		}
-	}
-	return faults
-}
+func (s schedule) key(c space.Config) string { return s.Campaign.Space.Key(c) }
 
 // candidate repeats what was cut short, and otherwise asks the sampler.
 func (s schedule) candidate() (*space.Candidate, error) {
-	taken := map[string]bool{s.Baseline.Config.Key(): true}
+	taken := map[string]bool{s.key(s.Baseline.Config): true}
 	var seen []search.Observation
 	var pending []space.Point
 	for _, t := range s.record.Trials {
@@ -95,19 +82,19 @@ func (s schedule) candidate() (*space.Candidate, error) {
 			pending = append(pending, t.Point)
 		case t.Settled():
 			seen = append(seen, s.observe(t))
-		default:
-			continue
+		case !t.HostFault() || s.hostFaults(t, true)+s.hostFaults(t, false) < maxAttempts:
+			continue // beyond that it is set aside, and teaches nothing
 		}
-		taken[t.Config.Key()] = true
+		taken[s.key(t.Config)] = true
 	}
 	allowed := func(p space.Point) bool {
 		c := s.judge.Allow(p)
-		return c != nil && !taken[c.Config.Key()]
+		return c != nil && !taken[s.key(c.Config)]
 	}
 
 	for _, t := range s.record.Trials {
-		if t.Phase == record.Search && !taken[t.Config.Key()] {
-			if point, ok := s.complete(t.Point); ok && allowed(point) && s.judge.Allow(point).Config.Key() == t.Config.Key() {
+		if t.Phase == record.Search && !taken[s.key(t.Config)] {
+			if point, ok := s.complete(t.Point); ok && allowed(point) && s.key(s.judge.Allow(point).Config) == s.key(t.Config) {
 				return s.judge.Allow(point), nil
 			}
 		}
@@ -150,11 +137,28 @@ func (s schedule) observe(t record.Trial) search.Observation {
 
 // attempt counts the launches of a trial's configuration that told us nothing, and the one to come.
 func (s schedule) attempt(next *record.Trial) int {
-	n, key := 1, next.Config.Key()
+	n, key := 1, s.key(next.Config)
 	for _, t := range s.record.Trials {
-		if !t.Settled() && !t.Check && !next.Check && t.State != record.Running && t.Config.Key() == key {
+		if !t.Settled() && !t.Check && !next.Check && t.State != record.Running && s.key(t.Config) == key {
 			n++
 		}
 	}
 	return n
+}
+
+// checkMeasurable keeps a night from being spent on a goal that the baseline shows to be out of reach of measurement.
+func (s schedule) checkMeasurable(slot string) error {
+	baseline := s.record.Baseline(slot)
+	if baseline == nil {
+		return nil
+	}
+	for _, ref := range s.record.Goal.Refs() {
+		if !slices.ContainsFunc(baseline.Results, func(result record.Result) bool {
+			_, measured := result.Metrics[ref.Metric]
+			return measured && ref.Covers(result.Measurement)
+		}) {
+			return s.Campaign.Mistake("goal", fmt.Sprintf("the baseline gave no figure for %s on %s; choose another metric, or if no request finished, lengthen measure.window in a new run", ref, slot))
+		}
+	}
+	return nil
 }

@@ -37,6 +37,7 @@ type fakeSlot struct {
 	name      string
 	facts     host.Facts
 	downUntil time.Time
+	wedged    bool
 	launches  int
 	// fault, if set, may replace the outcome of a launch.
 	fault func(s *fakeSlot, batch int) (*record.Failure, error)
@@ -49,10 +50,17 @@ func (s *fakeSlot) Commands(space.Config) []host.Command {
 }
 
 func (s *fakeSlot) Facts(context.Context, space.Config) ([]host.Facts, error) {
-	if time.Now().Before(s.downUntil) {
-		return nil, errors.New("no route to host")
-	}
 	return []host.Facts{s.facts}, nil
+}
+
+func (s *fakeSlot) Clear(context.Context, launcher.Job) error {
+	if s.wedged {
+		return fmt.Errorf("GPU 3 no longer answers; %w", launcher.ErrWedged)
+	}
+	if time.Now().Before(s.downUntil) {
+		return errors.New("no route to host")
+	}
+	return nil
 }
 
 func (s *fakeSlot) Run(ctx context.Context, job launcher.Job) (record.Outcome, error) {
@@ -171,11 +179,36 @@ func TestOneNight(t *testing.T) {
 			fault: failsWhen(record.BlameHost, func(_ *fakeSlot, batch int) bool { return batch == 1 }),
 		},
 		{
-			name: "a fault that also hits the baseline is the host's", sections: smallGrid, story: "b 1h 1h bh", ending: "the baseline failed", fails: true,
+			name: "a fault that also hits the baseline is the host's", sections: smallGrid, story: "b 1h 1h bh", ending: "the host is at fault", fails: true,
 			fault: failsWhen(record.BlameHost, func(s *fakeSlot, _ int) bool { return s.launches > 1 }),
 		},
 		{name: "an outage costs one launch", sections: smallGrid, fault: outage(20 * time.Minute), story: "b 1h 1 3 4"},
-		{name: "a host that stays away is given up", sections: smallGrid, fault: outage(100 * time.Hour), story: "b 1h", ending: "no route to host", fails: true},
+		{name: "a host is awaited while the budget lasts", sections: smallGrid + "budget: {time: 2h}", fault: outage(100 * time.Hour), story: "b 1h", ending: "time is up"},
+		{
+			name: "a lost connection never counts against a setting", sections: smallGrid, story: "b 1h 1h 1h 3 4",
+			fault: func(_ *fakeSlot, batch int) (*record.Failure, error) {
+				if batch == 1 {
+					return nil, errors.New("the connection closed")
+				}
+				return nil, nil
+			},
+		},
+		{
+			name: "bad settings in a row do not evict a good host", story: "b 11x 12x 13x b 14x 3",
+			sections: "search: {sampler: grid, flags: {batch: [11, 12, 13, 14, 3]}}",
+			fault:    failsWhen(record.BlameConfig, func(_ *fakeSlot, batch int) bool { return batch > 10 }),
+		},
+		{
+			name: "failures that the baseline shares teach nothing", sections: smallGrid + "budget: {trials: 9}", story: "b 1h 3h 4h bh", ending: "the host is at fault", fails: true,
+			fault: failsWhen(record.BlameConfig, func(s *fakeSlot, _ int) bool { return s.launches > 1 }),
+		},
+		{
+			name: "a wedged GPU takes its host out", sections: smallGrid, story: "b 1h", ending: "GPU 3 no longer answers", fails: true,
+			fault: failsWhen(record.BlameHost, func(s *fakeSlot, _ int) bool {
+				s.wedged = s.launches > 1
+				return s.wedged
+			}),
+		},
 		{name: "a goal that the baseline cannot measure", sections: smallGrid + "goal: {minimize: e2e.p50}", story: "b", ending: "no figure for w.e2e.p50", fails: true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -241,11 +274,12 @@ func TestWhatAResumeMayChange(t *testing.T) {
 		{name: "nothing", sections: first, story: "b 1"},
 		{name: "budget and space", sections: "search: {sampler: grid, flags: {batch: [1, 9]}}", story: "b 1 9"},
 		{name: "the baseline", sections: first + "server: {engine: sglang, model: m, flags: {batch: 3, tp: 8}}", story: "b 1", err: "c.yaml:3: server.flags.batch: this has changed"},
+		{name: "the model", sections: first, facts: host.Facts{Model: "new"}, story: "b 1", err: "differ in the model's files (old against new)"},
 		{name: "the hardware", sections: first, facts: host.Facts{GPUs: []host.GPU{{Name: "H100"}}}, story: "b 1", err: "differ in GPUs (no GPU against 1 x H100)"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			dir := t.TempDir()
-			_, _ = runIn(t.Context(), t, dir, first, &fakeSlot{name: "a"})
+			_, _ = runIn(t.Context(), t, dir, first, &fakeSlot{name: "a", facts: host.Facts{Model: "old"}})
 			r, err := runIn(t.Context(), t, dir, c.sections, &fakeSlot{name: "a", facts: c.facts})
 			if story(r) != c.story || (err == nil) != (c.err == "") || !strings.Contains(fmt.Sprint(err), c.err) {
 				t.Errorf("%s: trials %q, error %v", c.name, story(r), err)
@@ -281,6 +315,15 @@ func TestSlotsShareTheWork(t *testing.T) {
 		}
 		if err != nil || r.Settled() != 20 || len(keys) != 19 || r.Elapsed != 10*launchTime || broken.launches != 1 {
 			t.Errorf("%d trials of %d configurations in %v, %v", r.Settled(), len(keys), r.Elapsed, err)
+		}
+	})
+}
+
+func TestAnAbsentHostDoesNotKeepAFinishedRunOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, err := runIn(t.Context(), t, t.TempDir(), smallGrid, &fakeSlot{name: "a"}, &fakeSlot{name: "b", fault: outage(100 * time.Hour)})
+		if err != nil || r.Settled() != 5 || r.Elapsed != 4*launchTime {
+			t.Errorf("trials %q in %v, %v", story(r), r.Elapsed, err)
 		}
 	})
 }

@@ -26,7 +26,7 @@ type jsonReport struct {
 		Flags, Env   map[string]string
 		Objective    float64
 		Results      []struct{ Metrics map[string]float64 }
-		Failure      struct{ Class, Evidence string }
+		Failure      struct{ Class, Blame, Evidence string }
 	}
 }
 
@@ -41,16 +41,21 @@ func (r jsonReport) states() string {
 const secret = "never-written-down"
 
 // terminal runs ringtune in a process group of its own, as a shell does.
+// Arguments at the front that hold = are variables.
 func terminal(t *testing.T, dir string, args ...string) (*exec.Cmd, *bytes.Buffer) {
-	cmd := exec.Command("ringtune", args...)
+	variables := slices.IndexFunc(args, func(arg string) bool { return !strings.Contains(arg, "=") })
+	cmd := exec.Command("ringtune", args[variables:]...)
 	var output bytes.Buffer
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &output, &output
-	cmd.Env = append(os.Environ(), "KEY="+secret)
+	cmd.Env = slices.Concat(os.Environ(), args[:variables], []string{"KEY=" + secret})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = cmd.Process.Kill() })
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_, _ = cmd.Process.Wait()
+	})
 	return cmd, &output
 }
 
@@ -58,7 +63,7 @@ func finish(t *testing.T, status int, dir string, args ...string) string {
 	t.Helper()
 	cmd, output := terminal(t, dir, args...)
 	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != status {
-		t.Fatalf("ringtune %s: %v, want status %d\n%s", args[0], cmd.ProcessState, status, output)
+		t.Fatalf("ringtune %s: %v, want status %d\n%s", args, cmd.ProcessState, status, output)
 	}
 	return output.String()
 }

@@ -34,7 +34,10 @@ func newPlanCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			slots, closeSlots := newSlots(c, sshConfig)
+			slots, closeSlots, err := newSlots(c, sshConfig)
+			if err != nil {
+				return err
+			}
 			defer closeSlots()
 			first := slots[0]
 			if offline {

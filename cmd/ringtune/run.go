@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -43,18 +44,26 @@ func addSSHConfigFlag(cmd *cobra.Command, path *string) {
 	cmd.Flags().StringVar(path, "ssh-config", "", "a `FILE` for ssh to read in place of ~/.ssh/config")
 }
 
+const patienceVariable = "RINGTUNE_HEARTBEAT_TIMEOUT"
+
 // newSlots returns a slot for each entry of hosts, and a function that ends their agents.
-func newSlots(c *configs.Campaign, sshConfig string) (slots []tuner.Slot, closeAll func()) {
+func newSlots(c *configs.Campaign, sshConfig string) (slots []tuner.Slot, closeAll func(), err error) {
+	options := launcher.Options{Server: c.Server, Secrets: c.Secrets, SSHConfig: sshConfig}
+	if text := os.Getenv(patienceVariable); text != "" {
+		if options.Patience, err = time.ParseDuration(text); err != nil || options.Patience < time.Second {
+			return nil, nil, usagef("%s is %q; write a duration of at least 1s, such as 5m", patienceVariable, text)
+		}
+	}
 	var opened []*launcher.Slot
 	for _, nodes := range c.Hosts {
-		slot := launcher.NewSlot(nodes, launcher.Options{Server: c.Server, Secrets: c.Secrets, SSHConfig: sshConfig})
+		slot := launcher.NewSlot(nodes, options)
 		slots, opened = append(slots, slot), append(opened, slot)
 	}
 	return slots, func() {
 		for _, slot := range opened {
 			slot.Close()
 		}
-	}
+	}, nil
 }
 
 func runCampaign(ctx context.Context, c *configs.Campaign, dir, sshConfig string) error {
@@ -70,7 +79,10 @@ func runCampaign(ctx context.Context, c *configs.Campaign, dir, sshConfig string
 		return err
 	}
 
-	slots, closeSlots := newSlots(c, sshConfig)
+	slots, closeSlots, err := newSlots(c, sshConfig)
+	if err != nil {
+		return err
+	}
 	defer closeSlots()
 	display := &progress{out: os.Stderr, record: &journal.Record}
 	display.printf("checking %s", slotNames(slots))

@@ -5,6 +5,7 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -14,8 +15,9 @@ import (
 )
 
 type agent struct {
-	conn *wire.Conn
-	gpus *gpus
+	conn     *wire.Conn
+	gpus     *gpus
+	patience time.Duration // with a silent controller
 
 	mu     sync.Mutex
 	calls  map[int]context.CancelFunc
@@ -30,13 +32,15 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	if err := a.conn.Send(wire.Message{Op: wire.Hello}, wire.Version); err != nil {
 		return err
 	}
-	go a.conn.KeepAlive(ctx.Done())
 	go func() {
 		defer cancel()
-		silence := time.AfterFunc(wire.Patience, cancel)
-		defer silence.Stop()
+		unmet := time.AfterFunc(wire.DefaultPatience, cancel)
+		hello, err := a.conn.Receive()
+		if unmet.Stop(); err != nil || json.Unmarshal(hello.Body, &a.patience) != nil {
+			return
+		}
+		go a.conn.Guard(a.patience, ctx.Done(), cancel)
 		for m, err := a.conn.Receive(); err == nil; m, err = a.conn.Receive() {
-			silence.Reset(wire.Patience)
 			a.dispatch(ctx, m)
 		}
 	}()
@@ -73,6 +77,9 @@ func (a *agent) dispatch(ctx context.Context, m wire.Message) {
 func (a *agent) answer(ctx context.Context, m wire.Message) {
 	reply := wire.Message{Op: wire.Reply, ID: m.ID}
 	body, err := a.call(ctx, m)
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("the agent was told to stop")
+	}
 	if err == nil {
 		err = a.conn.Send(reply, body)
 	}
@@ -87,7 +94,9 @@ func (a *agent) call(ctx context.Context, m wire.Message) (any, error) {
 	case wire.Facts:
 		return handle(ctx, m, a.facts)
 	case wire.Exec:
-		return handle(ctx, m, execute)
+		return handle(ctx, m, a.execute)
+	case wire.Clear:
+		return handle(ctx, m, a.clear)
 	case wire.Start:
 		return handle(ctx, m, a.start)
 	case wire.Stop:

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -10,13 +11,15 @@ import (
 
 	"github.com/ringtune/ringtune/internal/gpu"
 	"github.com/ringtune/ringtune/internal/host"
-	"github.com/ringtune/ringtune/internal/measure"
+	"github.com/ringtune/ringtune/internal/wire"
 )
 
 const (
-	contextMiB     = 200 // less than the smallest CUDA context, and more than an idle GPU's memory wanders
-	releaseTimeout = 2 * time.Minute
-	readTimeout    = 10 * time.Second
+	contextMiB  = 200 // less than the smallest CUDA context, and more than an idle GPU's memory wanders
+	readTimeout = 10 * time.Second
+
+	// A GPU that was quiet before a launch and is pinned after it has a kernel spinning.
+	quietPct, pinnedPct = 50, 95
 )
 
 // gpus is the agent's view of the devices. Where they cannot be read, it acts as if there were none.
@@ -24,7 +27,26 @@ type gpus struct {
 	open func() (gpu.Source, error)
 
 	mu      sync.Mutex
-	awaited map[int]float64 // GPU → its memory before the last server took it
+	awaited readings // of the devices that the last server used, from before it took them
+	broken  string   // an error that only a reset mends
+}
+
+// readings are by device.
+type readings map[int]host.GPUSample
+
+func (r readings) memory(index int) (mib float64, known bool) { return figure(r[index].MemoryMiB) }
+
+func (r readings) pinnedSince(before readings, index int) bool {
+	was, known := figure(before[index].UtilizationPct)
+	is, _ := figure(r[index].UtilizationPct)
+	return known && was < quietPct && is >= pinnedPct
+}
+
+func figure(x *float64) (float64, bool) {
+	if x == nil {
+		return 0, false
+	}
+	return *x, true
 }
 
 func newGPUs(ctx context.Context) *gpus {
@@ -37,100 +59,77 @@ func (g *gpus) visible(env []string) []host.GPU {
 	if err != nil {
 		return nil
 	}
-	for _, entry := range env {
-		if devices, ok := strings.CutPrefix(entry, "CUDA_VISIBLE_DEVICES="); ok {
-			return gpu.Visible(source.GPUs(), devices)
-		}
+	if devices, ok := variable(env, "CUDA_VISIBLE_DEVICES"); ok {
+		return gpu.Visible(source.GPUs(), devices)
 	}
 	return source.GPUs()
 }
 
-// memory returns the MiB in use on each device that tells.
-func (g *gpus) memory(ctx context.Context) map[int]float64 {
-	used := map[int]float64{}
+func variable(env []string, name string) (string, bool) {
+	for _, entry := range env {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+func (g *gpus) read(ctx context.Context) readings {
+	all := readings{}
 	source, err := g.open()
 	if err != nil {
-		return used
+		return all
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	samples, _ := source.Read(ctx) // a failed reading leaves the figures unknown
 	for _, s := range samples {
-		if s.MemoryMiB != nil {
-			used[s.Index] = *s.MemoryMiB
-		}
+		all[s.Index] = s
 	}
-	return used
+	return all
 }
 
-// awaitRelease waits until the last server's memory is back. The driver can take
-// seconds over that after the processes have gone, and a launch meanwhile runs out.
-func (g *gpus) awaitRelease(ctx context.Context) error {
+// awaitClear waits until the last server's memory is back, and the devices in idle hold no more than
+// it says. The driver can take seconds after the processes have gone, and a launch meanwhile runs out.
+func (g *gpus) awaitClear(ctx context.Context, idle map[int]float64, timeout time.Duration) (wire.Obstacle, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for deadline := time.Now().Add(releaseTimeout); len(g.awaited) > 0; {
-		used := g.memory(ctx)
-		for index, before := range g.awaited {
-			switch {
-			case used[index] < before+contextMiB:
-				delete(g.awaited, index)
-			case time.Now().After(deadline):
-				return fmt.Errorf("GPU %d holds %.0f MiB, against %.0f MiB before the last trial; see what uses it with nvidia-smi", index, used[index], before)
-			}
+	if len(g.awaited)+len(idle) == 0 || g.broken != "" {
+		return wire.Obstacle{Wedged: g.broken}, nil
+	}
+	for deadline := time.Now().Add(timeout); ; {
+		obstacle := g.obstacle(g.read(ctx), idle)
+		if obstacle == (wire.Obstacle{}) {
+			g.awaited = nil
 		}
-		if len(g.awaited) > 0 {
-			if err := pause(ctx, 200*time.Millisecond); err != nil {
-				return err
-			}
+		if obstacle == (wire.Obstacle{}) || time.Now().After(deadline) {
+			return obstacle, ctx.Err()
+		}
+		if err := pause(ctx, 200*time.Millisecond); err != nil {
+			return wire.Obstacle{}, err
 		}
 	}
-	return nil
 }
 
-// claim is one server's share of the devices.
-type claim struct {
-	*gpus
-	offered []host.GPU
-	count   int // 0 if its flags do not tell
-	before  map[int]float64
-	settle  sync.Once
-	used    []host.GPU
-}
-
-func (g *gpus) claim(ctx context.Context, env []string, count int) *claim {
-	return &claim{gpus: g, offered: g.visible(env), count: count, before: g.memory(ctx)}
-}
-
-// inUse decides once, when the server has loaded or failed to, which devices it took.
-// That goes by memory, because the PIDs that NVML reports are unreliable in containers.
-func (c *claim) inUse(ctx context.Context) []host.GPU {
-	c.settle.Do(func() {
-		now := c.memory(ctx)
-		c.used = slices.DeleteFunc(slices.Clone(c.offered), func(d host.GPU) bool { return now[d.Index] < c.before[d.Index]+contextMiB })
-		if len(c.used) < max(1, c.count) {
-			c.used = c.offered
-		}
-		if c.count > 0 && c.count < len(c.used) {
-			c.used = c.used[:c.count]
-		}
-	})
-	return c.used
-}
-
-// hold makes the next launch wait for the devices in use.
-func (c *claim) hold(ctx context.Context) {
-	awaited := map[int]float64{}
-	for _, d := range c.inUse(ctx) {
-		if before, known := c.before[d.Index]; known {
-			awaited[d.Index] = before
+func (g *gpus) obstacle(now readings, idle map[int]float64) wire.Obstacle {
+	usual := maps.Clone(idle)
+	if usual == nil {
+		usual = map[int]float64{}
+	}
+	for index := range g.awaited {
+		if mib, known := g.awaited.memory(index); known {
+			usual[index] = mib
 		}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.awaited = awaited
-}
-
-func (c *claim) measured(ctx context.Context) measure.GPUs {
-	source, _ := c.open() // without one, no device is in use
-	return measure.GPUs{Source: source, InUse: c.inUse(ctx)}
+	for _, index := range slices.Sorted(maps.Keys(usual)) {
+		switch mib, known := now.memory(index); {
+		case !known:
+			return wire.Obstacle{Wedged: fmt.Sprintf("GPU %d no longer answers", index)}
+		case mib >= usual[index]+contextMiB:
+			return wire.Obstacle{Busy: fmt.Sprintf("GPU %d holds %.0f MiB with no server of ours running, against %.0f MiB before", index, mib, usual[index])}
+		case now.pinnedSince(g.awaited, index):
+			return wire.Obstacle{Wedged: fmt.Sprintf("GPU %d stays fully busy though nothing holds its memory", index)}
+		}
+	}
+	return wire.Obstacle{}
 }

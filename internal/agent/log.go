@@ -2,9 +2,10 @@ package agent
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -12,10 +13,9 @@ import (
 )
 
 const (
-	logHead   = 16 << 20 // bytes sent as they come
-	logTail   = 1 << 20  // bytes of the rest, sent at the end
-	logChunk  = 64 << 10 // so that replies need not wait behind a long message
-	minSecret = 4        // hiding shorter strings would garble a log and protect nothing
+	logHead  = 16 << 20 // bytes sent as they come
+	logTail  = 1 << 20  // bytes of the rest that are sent at the end: the last, and those around the first failure
+	logChunk = 64 << 10 // so that replies need not wait behind a long message
 )
 
 // serverLog takes all that a server prints. It hides secrets, looks for a crash, and
@@ -31,28 +31,14 @@ type serverLog struct {
 	scanner diagnose.Scanner
 	partial []byte // an unfinished line, which may hold half a secret
 	queue   []byte
-	tail    []byte
 	total   int
+	tail    []byte
+	failure excerpt // cut from the tail, which holds it until then
+	suspect int     // where the first possible cause since the server last served ended, or 0
+	fresh   int     // bytes that show progress
+	started bool    // it has served
 	dying   bool
 	closed  bool
-}
-
-func newRedactor(secrets map[string]string) *strings.Replacer {
-	var rows [][2]string
-	for name, value := range secrets {
-		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= minSecret {
-				rows = append(rows, [2]string{line, "{secret:" + name + "}"})
-			}
-		}
-	}
-	// One secret may begin with another.
-	slices.SortFunc(rows, func(a, b [2]string) int { return cmp.Compare(len(b[0]), len(a[0])) })
-	var pairs []string
-	for _, row := range rows {
-		pairs = append(pairs, row[0], row[1])
-	}
-	return strings.NewReplacer(pairs...)
 }
 
 func newServerLog(secrets map[string]string, send func([]byte)) *serverLog {
@@ -61,7 +47,7 @@ func newServerLog(secrets map[string]string, send func([]byte)) *serverLog {
 		fatal:  make(chan struct{}), wake: make(chan struct{}, 1), sent: make(chan struct{}),
 	}
 	for _, value := range secrets {
-		l.longest = max(l.longest, len(value))
+		l.longest = max(l.longest, len(strconv.QuoteToASCII(value)))
 	}
 	go l.forward(send)
 	return l
@@ -72,6 +58,9 @@ func (l *serverLog) Write(p []byte) (int, error) {
 	defer l.mu.Unlock()
 	if l.closed {
 		return len(p), nil
+	}
+	if !l.started && (len(p) > 4096 || len(bytes.TrimSpace(waiting.ReplaceAll(p, nil))) > 0) {
+		l.fresh += len(p)
 	}
 	whole := 0
 	if end := bytes.LastIndexAny(p, "\r\n"); end >= 0 {
@@ -99,13 +88,44 @@ func (l *serverLog) accept(raw []byte) {
 	head := max(0, min(len(p), logHead-l.total))
 	l.total += len(p)
 	l.queue, l.tail = append(l.queue, p[:head]...), append(l.tail, p[head:]...)
+	if l.suspect == 0 && l.scanner.Suspicious() {
+		l.suspect = l.total
+	}
 	if len(l.tail) > 2*logTail {
-		l.tail = slices.Delete(l.tail, 0, len(l.tail)-logTail)
+		l.trimTail()
 	}
 	select {
 	case l.wake <- struct{}{}:
 	default:
 	}
+}
+
+// excerpt is a piece of the log that begins at an offset.
+type excerpt struct {
+	at   int
+	text []byte
+}
+
+// trimTail drops the older half of the tail, unless the first failure lies in that.
+func (l *serverLog) trimTail() {
+	const margin = logTail / 4
+	at, cut := l.total-len(l.tail), len(l.tail)-logTail
+	if wanted := l.suspect > 0 && at < l.suspect+margin && at+cut > l.suspect-margin; wanted && l.failure.text == nil {
+		l.failure = excerpt{at, slices.Clone(l.tail[:cut])}
+	} else if wanted {
+		l.failure.text = append(l.failure.text, l.tail[:cut]...)
+	}
+	l.tail = slices.Delete(l.tail, 0, cut)
+}
+
+// waiting matches what a stuck server goes on printing, and what our own health checks make it print.
+var waiting = regexp.MustCompile(`(?m)^.*(HTTP/1\.|GET /|No available shared memory broadcast block|Health check failed).*\n?`)
+
+// news counts what the server has printed that shows it working. It stops counting once the server has served.
+func (l *serverLog) news() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.fresh
 }
 
 func (l *serverLog) forward(send func([]byte)) {
@@ -127,10 +147,16 @@ func (l *serverLog) close() {
 	if !l.closed {
 		l.closed = true
 		l.accept(l.partial)
-		if dropped := l.total - logHead - len(l.tail); dropped > 0 {
-			l.queue = fmt.Appendf(l.queue, "\n[ringtune left out %d bytes here]\n", dropped)
+		sent := logHead
+		for _, e := range []excerpt{l.failure, {l.total - len(l.tail), l.tail}} {
+			if len(e.text) == 0 {
+				continue
+			}
+			if e.at > sent {
+				l.queue = fmt.Appendf(l.queue, "\n[ringtune left out %d bytes here]\n", e.at-sent)
+			}
+			l.queue, sent = append(l.queue, e.text...), e.at+len(e.text)
 		}
-		l.queue = append(l.queue, l.tail...)
 		close(l.wake)
 	}
 	l.mu.Unlock()
@@ -141,8 +167,9 @@ func (l *serverLog) close() {
 func (l *serverLog) serving() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.dying {
+	if l.started = true; !l.dying {
 		l.scanner.Serving()
+		l.suspect, l.failure = 0, excerpt{}
 	}
 }
 

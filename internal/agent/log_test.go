@@ -27,6 +27,25 @@ func TestSecretsAreHiddenHoweverTheLogIsCut(t *testing.T) {
 	}
 }
 
+func TestSecretsAreHiddenWhenEscapedOrCutShort(t *testing.T) {
+	redact := newRedactor(map[string]string{"A": `pa\ss"wö'rd-0123456789`})
+	for _, printed := range []string{`pa\\ss"wö\'rd-0123456789`, `pa\\ss\"w\u00f6'rd-0123456789`, `pa\\ss\"wö'rd-0123456789`, `pa\ss"wö'rd-01...`} {
+		if got := redact.Replace(printed); got != "{secret:A}" {
+			t.Errorf("%s became %s", printed, got)
+		}
+	}
+}
+
+func TestWaitingIsNoProgress(t *testing.T) {
+	log := newServerLog(nil, func([]byte) {})
+	defer log.close()
+	_, _ = log.Write([]byte("INFO: 127.0.0.1:1 - \"GET /health HTTP/1.1\" 503\nINFO No available shared memory broadcast block found in 60 seconds.\n"))
+	waited := log.news()
+	if _, _ = log.Write([]byte("\rLoading shards: 3%")); waited != 0 || log.news() == 0 {
+		t.Errorf("news %d, then %d", waited, log.news())
+	}
+}
+
 func TestFloodNeitherBlocksTheServerNorHidesTheCause(t *testing.T) {
 	var sent bytes.Buffer
 	connection := make(chan struct{})
@@ -41,15 +60,16 @@ func TestFloodNeitherBlocksTheServerNorHidesTheCause(t *testing.T) {
 		}
 	}
 	_, _ = log.Write([]byte("first words\n"))
-	flood(logHead + logTail)
+	flood(logHead + 4*logTail)
 	_, _ = log.Write([]byte("Traceback (most recent call last):\n  File \"a.py\", line 1, in f\n" + testkit.OOM + "\n"))
-	flood(3 * logTail)
+	flood(6 * logTail)
 	_, _ = log.Write([]byte("last words"))
 	close(connection)
 	log.close()
 
 	kept := sent.String()
-	if !strings.HasPrefix(kept, "first words") || !strings.HasSuffix(kept, "last words") || !strings.Contains(kept, "[ringtune left out") || len(kept) > logHead+3*logTail {
+	if !strings.HasPrefix(kept, "first words") || !strings.HasSuffix(kept, "last words") ||
+		!strings.Contains(kept, testkit.OOM) || strings.Count(kept, "[ringtune left out") != 2 || len(kept) > logHead+5*logTail {
 		t.Errorf("%d bytes were kept", len(kept))
 	}
 	if cause, _ := log.verdict(); cause == nil || cause.Class != diagnose.OOM {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/ringtune/ringtune/internal/measure"
@@ -24,35 +26,58 @@ type statusError interface {
 	HTTPStatus() int
 }
 
-// ready waits until the server completes a request. It gives up early on a server that
-// keeps calling our requests wrong, since no amount of waiting mends a path or a key.
+// ready waits until the server completes a request, or shows that it never will.
 func (s *server) ready(ctx context.Context, r wire.ReadyRequest) (wire.ReadyReply, error) {
-	limited, cancel := context.WithTimeout(ctx, time.Duration(r.TimeoutS*float64(time.Second)))
+	waiting, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	reply := wire.ReadyReply{LastSeen: "no answer"}
+	var idle atomic.Bool
+	go func() {
+		idle.Store(s.awaitIdle(waiting, r.StallTimeout))
+		cancel()
+	}()
+	reply := s.poll(waiting, r)
+	switch {
+	case reply.Unready == "":
+		s.log.serving()
+		s.gpus.inUse(ctx)
+	case idle.Load():
+		reply.Unready = wire.Idle
+	}
+	return reply, ctx.Err()
+}
+
+// poll gives up early on a server that keeps calling our requests wrong, since no wait mends a path or a key.
+func (s *server) poll(ctx context.Context, r wire.ReadyRequest) wire.ReadyReply {
+	reply := wire.ReadyReply{Unready: wire.TimedOut, LastSeen: "no answer"}
 	for began, accepted := time.Now(), time.Now(); ; {
-		err := s.probe(limited, r)
-		if err == nil {
-			s.log.serving()
-			s.gpus.inUse(ctx)
-			return wire.ReadyReply{}, nil
-		}
-		if limited.Err() == nil {
-			reply.LastSeen = s.log.redact.Replace(err.Error())
-		}
-		if status, ok := errors.AsType[statusError](err); !ok || status.HTTPStatus()/100 != 4 {
+		err := s.probe(ctx, r)
+		status, answered := errors.AsType[statusError](err)
+		switch {
+		case errors.Is(err, errUsurped):
+			return wire.ReadyReply{Unready: wire.Usurped}
+		case err == nil:
+			return wire.ReadyReply{}
+		case ctx.Err() != nil:
+			return reply
+		case !answered || status.HTTPStatus()/100 != 4:
 			accepted = time.Now()
 		}
-		reply.Refused = time.Since(accepted) > refusalPatience
-		// Slowing down keeps the probes from filling the log of a long start-up.
-		if reply.Refused || pause(limited, min(readyPeriod+time.Since(began)/100, time.Second)) != nil {
-			return reply, ctx.Err()
+		if reply.LastSeen = s.log.redact.Replace(err.Error()); time.Since(accepted) > refusalPatience {
+			reply.Unready = wire.Refused
+			return reply
 		}
+		// Slowing down keeps the probes from filling the log of a long start-up.
+		_ = pause(ctx, min(readyPeriod+time.Since(began)/100, time.Second))
 	}
 }
 
+var errUsurped = errors.New("another program listens on the server's port")
+
 func (s *server) probe(ctx context.Context, r wire.ReadyRequest) (err error) {
-	if err := measure.Get(ctx, s.target, r.Path, healthTimeout, func(io.Reader) error { return nil }); err != nil {
+	err = measure.Get(ctx, s.target, r.Path, healthTimeout, func(io.Reader) error { return nil })
+	if !errors.Is(err, syscall.ECONNREFUSED) && s.tree.Usurped(s.port) {
+		return errUsurped
+	} else if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, completeTimeout)
@@ -68,6 +93,10 @@ func (s *server) load(ctx context.Context, r wire.LoadRequest) (wire.LoadReply, 
 	reply, err := measure.Level(ctx, s.target, r, s.gpus.measured(ctx))
 	if err == nil && reply.Failure == "" && len(reply.Result.Errors) == 0 && s.tree.Exit() == nil {
 		s.log.serving()
+	}
+	// With SO_REUSEPORT, another server can join ours at any time and take a share of the requests.
+	if s.tree.Usurped(s.port) {
+		return wire.LoadReply{Usurped: true}, err
 	}
 	// All of these may quote the server.
 	quotes := []*string{&reply.Failure, &reply.Result.FirstError}

@@ -17,6 +17,8 @@ import (
 
 // server is the engine of the trial in progress.
 type server struct {
+	launch supervise.Spec
+	port   string
 	tree   *supervise.Tree
 	log    *serverLog
 	gpus   *claim
@@ -38,33 +40,54 @@ func (a *agent) setCurrent(s *server) {
 	a.server = s
 }
 
-func (a *agent) start(ctx context.Context, r wire.StartRequest) (wire.StartReply, error) {
-	if _, err := a.current(); err == nil {
-		return wire.StartReply{}, errors.New("the last server has not been stopped")
-	}
-	if err := a.gpus.awaitRelease(ctx); err != nil {
-		return wire.StartReply{}, err
-	}
-	port, err := freePort(ctx)
+// clear is for a controller that waits for a host, and asks again and again.
+func (a *agent) clear(ctx context.Context, r wire.StartRequest) (wire.Obstacle, error) {
+	obstacle, _, err := a.makeWay(ctx, r)
+	return obstacle, err
+}
+
+// makeWay ends what is left of our earlier servers, and waits for the GPUs.
+func (a *agent) makeWay(ctx context.Context, r wire.StartRequest) (wire.Obstacle, []string, error) {
+	swept, err := sweep(ctx, r.Owner)
 	if err != nil {
-		return wire.StartReply{}, err
+		return wire.Obstacle{Wedged: err.Error()}, swept, ctx.Err()
 	}
-	r.Command = r.Command.At(host.Address{Host: host.Loopback, Port: port})
-	launch := spec(r.Process)
+	idle := map[int]float64{}
+	for _, d := range firstOf(a.gpus.visible(a.spec(r.Process).Env), r.GPUs) {
+		if mib, ok := r.Idle[d.Index]; ok {
+			idle[d.Index] = mib
+		}
+	}
+	obstacle, err := a.gpus.awaitClear(ctx, idle, a.patience)
+	return obstacle, swept, err
+}
+
+func (a *agent) start(ctx context.Context, r wire.StartRequest) (reply wire.StartReply, err error) {
+	if _, err := a.current(); err == nil {
+		return reply, errors.New("the last server has not been stopped")
+	}
+	if reply.Obstacle, reply.Notes, err = a.makeWay(ctx, r); err != nil || reply.Obstacle != (wire.Obstacle{}) {
+		return reply, err
+	}
+	if reply.Port, err = freePort(ctx); err != nil {
+		return reply, err
+	}
+	r.Command = r.Command.At(host.Address{Host: host.Loopback, Port: reply.Port})
 	s := &server{
+		launch: a.spec(r.Process), port: reply.Port,
 		log:    newServerLog(r.Secrets, func(p []byte) { _ = a.conn.Send(wire.Message{Op: wire.Log}, p) }),
-		gpus:   a.gpus.claim(ctx, launch.Env, r.GPUs),
-		target: loadgen.Target{URL: "http://" + net.JoinHostPort(host.Loopback, port), APIKey: r.APIKey},
+		target: loadgen.Target{URL: "http://" + net.JoinHostPort(host.Loopback, reply.Port), APIKey: r.APIKey},
 	}
-	if s.tree, err = supervise.Start(launch, s.log); err != nil {
+	s.launch.Owner, s.gpus = r.Owner, a.gpus.claim(ctx, s.launch.Env, r.GPUs)
+	if s.tree, err = supervise.Start(s.launch, s.log); err != nil {
 		s.log.close()
 		if _, ok := errors.AsType[*supervise.NotStartedError](err); ok {
-			return wire.StartReply{Port: port, NotStarted: s.log.redact.Replace(err.Error())}, nil
+			reply.NotStarted, err = s.log.redact.Replace(err.Error()), nil
 		}
-		return wire.StartReply{}, err
+		return reply, err
 	}
 	a.setCurrent(s)
-	return wire.StartReply{Port: port}, nil
+	return reply, nil
 }
 
 // freePort avoids the ephemeral range, from which the engine's own connections could take the
@@ -82,47 +105,4 @@ func freePort(ctx context.Context) (port string, err error) {
 		}
 	}
 	return "", fmt.Errorf("find a free port: %w", err)
-}
-
-// watch returns when the server has exited, or has logged that it is dying.
-func (s *server) watch(ctx context.Context) error {
-	select {
-	case <-s.tree.Exited():
-	case <-s.log.fatal:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	return nil
-}
-
-func (s *server) end(ctx context.Context, crashed bool) error {
-	ctx, cancel := context.WithTimeout(ctx, stopGrace+killTimeout)
-	defer cancel()
-	return s.tree.Stop(ctx, crashed)
-}
-
-func (a *agent) stop(ctx context.Context, r wire.StopRequest) (wire.StopReply, error) {
-	s, err := a.current()
-	if err != nil {
-		return wire.StopReply{}, nil //nolint:nilerr // it never started
-	}
-	// What a live server prints once we signal it is no evidence, so read its log first.
-	var reply wire.StopReply
-	exit := s.tree.Exit()
-	reply.Cause, reply.LastLine = s.log.verdict()
-	s.gpus.hold(ctx)
-
-	err = s.end(ctx, r.Crashed)
-	s.log.close()
-	if exit != nil {
-		reply.Exit = exit.String()
-		reply.Cause, reply.LastLine = s.log.verdict()
-	}
-	if err != nil {
-		reply.Unclean, reply.Orphaned = err.Error(), errors.Is(err, supervise.ErrOrphaned)
-	}
-	if err == nil || reply.Orphaned {
-		a.setCurrent(nil) // otherwise it stays, and no other server starts beside it
-	}
-	return reply, nil
 }

@@ -24,8 +24,13 @@ type Source interface {
 	GPUs() []host.GPU
 	// Read samples every device now. It is safe for concurrent use.
 	Read(ctx context.Context) ([]host.GPUSample, error)
+	// Xids returns the driver's error events since the last call. nvidia-smi has none.
+	Xids(ctx context.Context) []Xid
 	Close() error
 }
+
+// Xid is an error that the driver reported.
+type Xid struct{ GPU, Code int }
 
 // Open finds the GPUs through NVML, or else through nvidia-smi.
 // The error says why neither works.

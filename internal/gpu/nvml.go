@@ -22,6 +22,7 @@ type nvmlSource struct {
 	driver  string
 	gpus    []host.GPU
 	devices []nvml.Device // in the order of gpus
+	events  nvml.EventSet // nil if the driver has none
 	closed  bool          // guarded by nvmlGate
 }
 
@@ -41,6 +42,7 @@ func openNVML(ctx context.Context) (Source, error) {
 		if err := s.discover(); err != nil {
 			return nil, errors.Join(err, lib.shutdown())
 		}
+		s.listen()
 		return s, nil
 	})
 }

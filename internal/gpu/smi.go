@@ -59,10 +59,11 @@ func openSMI(ctx context.Context, program string) (Source, error) {
 	return s, nil
 }
 
-func (s *smiSource) Name() string     { return smiName }
-func (s *smiSource) Driver() string   { return s.driver }
-func (s *smiSource) GPUs() []host.GPU { return slices.Clone(s.gpus) }
-func (s *smiSource) Close() error     { return nil }
+func (s *smiSource) Name() string               { return smiName }
+func (s *smiSource) Driver() string             { return s.driver }
+func (s *smiSource) GPUs() []host.GPU           { return slices.Clone(s.gpus) }
+func (s *smiSource) Xids(context.Context) []Xid { return nil }
+func (s *smiSource) Close() error               { return nil }
 
 func (s *smiSource) Read(ctx context.Context) ([]host.GPUSample, error) {
 	rows, err := s.query(ctx, s.sampleQuery)

@@ -22,7 +22,9 @@ type Facts struct {
 
 	EngineVersion string `json:"engine_version,omitempty"`
 	NCCLVersion   string `json:"nccl_version,omitempty"`
+	Model         string `json:"model,omitempty"` // a digest of its files, or its revision
 
+	Notes    []string `json:"notes,omitempty"`    // what the user should know
 	Problems []string `json:"problems,omitempty"` // why no launch can work here, each with its fix
 }
 

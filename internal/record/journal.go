@@ -2,6 +2,7 @@ package record
 
 import (
 	"bufio"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 const (
 	journalName   = "journal.jsonl"
 	formatVersion = 1
+	reserveSize   = 256 << 10 // for a trial's result and the report
 )
 
 // Journal is a Record that can grow. Only one process at a time holds a directory's.
@@ -122,18 +124,44 @@ func (r *Record) replay(file *os.File) (size int64, err error) {
 func (j *Journal) Begin(s Setup) error { return j.append(event{Version: formatVersion, Begin: &s}) }
 
 // Start records a trial before it is launched.
-func (j *Journal) Start(t Trial) error { return j.append(event{Start: &t}) }
+// It refuses unless the disk has room for the outcome, which it sets aside.
+func (j *Journal) Start(t Trial) error {
+	if err := j.reserve(); err != nil {
+		return fmt.Errorf("set aside room for the trial's result: %w; free some space, and the same command continues the run", err)
+	}
+	return j.append(event{Start: &t})
+}
+
+func (j *Journal) reservePath() string { return j.file.Name() + ".reserve" }
+
+func (j *Journal) reserve() error {
+	if info, err := os.Stat(j.reservePath()); err == nil && info.Size() == reserveSize {
+		return nil
+	}
+	filler := make([]byte, reserveSize)
+	_, _ = rand.Read(filler) // zeros would take no room on a file system that compresses
+	err := os.WriteFile(j.reservePath(), filler, 0o666)
+	if err != nil {
+		_ = os.Remove(j.reservePath())
+	}
+	return err
+}
 
 // Finish records how a trial ended.
 func (j *Journal) Finish(number int, o Outcome) error {
 	return j.append(event{Finish: &finish{number, o}})
 }
 
-// Reblame records that a trial's failure, first blamed on its host, was its configuration's.
-func (j *Journal) Reblame(number int) error { return j.append(event{Reblame: number}) }
+// Reblame records what a later launch showed to be at fault in a failed trial.
+func (j *Journal) Reblame(number int, blame Blame) error {
+	return j.append(event{Reblame: &reblame{number, blame}})
+}
 
 // End records why the run stops.
-func (j *Journal) End(reason string) error { return j.append(event{End: reason}) }
+func (j *Journal) End(reason string) error {
+	_ = os.Remove(j.reservePath()) // leaves room for the last report
+	return j.append(event{End: reason})
+}
 
 // append syncs an event before applying it, so nothing acts on what a crash could lose.
 func (j *Journal) append(e event) error {
@@ -143,23 +171,33 @@ func (j *Journal) append(e event) error {
 		err = j.check(e)
 	}
 	if err == nil {
-		err = j.file.Truncate(j.size) // drops what a crash or a full disk left of a line
+		err = j.write(line)
 	}
-	if err == nil {
-		_, err = j.file.WriteAt(append(line, '\n'), j.size)
-	}
-	if err == nil {
-		err = j.file.Sync()
+	if (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) && e.Start == nil && os.Remove(j.reservePath()) == nil {
+		err = j.write(line)
 	}
 	if err != nil {
-		return fmt.Errorf("write the journal: %w", err)
+		return fmt.Errorf("write the journal: %w; mend that, and the same command continues the run", err)
 	}
 	j.size += int64(len(line)) + 1
 	return j.apply(e)
 }
 
+func (j *Journal) write(line []byte) error {
+	if err := j.file.Truncate(j.size); err != nil { // drops what a crash or a full disk left of a line
+		return err
+	}
+	if _, err := j.file.WriteAt(append(line, '\n'), j.size); err != nil {
+		return err
+	}
+	return j.file.Sync()
+}
+
 // Close releases the directory.
-func (j *Journal) Close() error { return j.file.Close() }
+func (j *Journal) Close() error {
+	_ = os.Remove(j.reservePath())
+	return j.file.Close()
+}
 
 // Exists reports whether dir is a run's directory.
 func Exists(dir string) bool {

@@ -13,6 +13,7 @@ import (
 
 // Setup is what a run knew when it last started or resumed.
 type Setup struct {
+	ID        string            `json:"id,omitempty"` // the same for the whole run, and for no other
 	Name      string            `json:"name"`
 	Simulated bool              `json:"simulated,omitempty"`
 	Source    string            `json:"source"`             // the campaign file
@@ -103,8 +104,13 @@ type event struct {
 	Begin   *Setup    `json:"begin,omitempty"`
 	Start   *Trial    `json:"start,omitempty"`
 	Finish  *finish   `json:"finish,omitempty"`
-	Reblame int       `json:"reblame,omitempty"` // a trial whose host fault was its configuration's after all
+	Reblame *reblame  `json:"reblame,omitempty"`
 	End     string    `json:"end,omitempty"`
+}
+
+type reblame struct {
+	Number int   `json:"number"`
+	Blame  Blame `json:"blame"`
 }
 
 type finish struct {
@@ -134,8 +140,8 @@ func (r *Record) apply(e event) error {
 		t := &r.Trials[e.Finish.Number-1]
 		t.Ended, t.Outcome = e.Time, e.Finish.Outcome
 		t.score(r.Goal)
-	case e.Reblame != 0:
-		r.Trials[e.Reblame-1].Failure.Blame = BlameConfig
+	case e.Reblame != nil:
+		r.Trials[e.Reblame.Number-1].Failure.Blame = e.Reblame.Blame
 	default:
 		r.Ending = e.End
 	}
@@ -160,9 +166,9 @@ func (r *Record) check(e event) error {
 		if (e.Finish.State == Failed) != (e.Finish.Failure != nil) {
 			return fmt.Errorf("the state of trial %d contradicts its failure", n)
 		}
-	case e.Reblame != 0:
-		if n := e.Reblame; n < 1 || n > len(r.Trials) || !r.Trials[n-1].HostFault() {
-			return fmt.Errorf("trial %d is not blamed on its host", n)
+	case e.Reblame != nil:
+		if n := e.Reblame.Number; n < 1 || n > len(r.Trials) || r.Trials[n-1].Failure == nil {
+			return fmt.Errorf("trial %d has not failed", n)
 		}
 	case e.Start == nil && e.End == "":
 		return errors.New("it holds no event")

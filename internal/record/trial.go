@@ -55,12 +55,13 @@ type Trial struct {
 
 // Outcome is what came of a launch.
 type Outcome struct {
-	State    State    `json:"state"`
-	Port     string   `json:"port,omitempty"`
-	StartupS float64  `json:"startup_s,omitempty"` // from the launch until it served
-	Results  []Result `json:"results,omitempty"`
-	Failure  *Failure `json:"failure,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
+	State    State           `json:"state"`
+	Port     string          `json:"port,omitempty"`
+	StartupS float64         `json:"startup_s,omitempty"` // from the launch until it served
+	IdleMiB  map[int]float64 `json:"idle_mib,omitempty"`  // what each GPU held before the launch
+	Results  []Result        `json:"results,omitempty"`
+	Failure  *Failure        `json:"failure,omitempty"`
+	Warnings []string        `json:"warnings,omitempty"`
 
 	goal.Score `json:"-"` // follows from the results and the latest goal
 }
@@ -73,6 +74,13 @@ type Failure struct {
 	Line     int            `json:"line,omitempty"` // of the evidence, in the server's log
 	Advice   string         `json:"advice,omitempty"`
 	During   string         `json:"during,omitempty"` // "start-up", or the workload and level
+	Phase    string         `json:"phase,omitempty"`  // loading, graph_capture or serving
+	Rank     *int           `json:"rank,omitempty"`
+	GPUs     string         `json:"gpus,omitempty"` // what they were doing in a hang
+
+	// External marks a fault that no setting can be blamed for, however often it comes:
+	// a lost connection, a port clash, or someone else's process.
+	External bool `json:"external,omitempty"`
 }
 
 // Settled reports whether the search can learn from the trial. Only such trials use up budget.

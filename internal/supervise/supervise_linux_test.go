@@ -27,7 +27,12 @@ func TestMain(m *testing.M) {
 		}
 		os.Exit(0)
 	}
-	os.Exit(m.Run())
+	// These tests sweep, so keep them away from the leases of others.
+	dir, _ := os.MkdirTemp("", "supervise")
+	_ = os.Setenv("TMPDIR", dir)
+	status := m.Run()
+	_ = os.RemoveAll(dir)
+	os.Exit(status)
 }
 
 // family starts every kind of child that outlives a plain kill of its parent's group, and notes each PID.
@@ -183,7 +188,7 @@ func TestAReusedPIDIsNotSignalled(t *testing.T) {
 	}
 	p, _ := readProcess(other.Process.Pid)
 	earlier := p
-	earlier.started--
+	earlier.Started--
 	earlier.signal(syscall.SIGKILL)
 	p.signal(syscall.SIGTERM)
 	if err := other.Wait(); err == nil || !strings.Contains(err.Error(), "terminated") {

@@ -25,13 +25,18 @@ type Spec struct {
 	Env     []string      `json:"env"`
 	Grace   time.Duration `json:"grace"`   // between SIGTERM and SIGKILL
 	Timeout time.Duration `json:"timeout"` // without a heartbeat
+	Owner   string        `json:"owner"`   // see Sweep
+	Mark    string        `json:"mark"`    // names the lease; Start fills it in
 }
 
-// status is a line of a supervisor's output: first PID or Error, later Exit.
+// status is a line of a supervisor's output: first PID or Error, then Exit, then Done.
 type status struct {
 	PID   int    `json:"pid,omitempty"`
 	Error string `json:"error,omitempty"`
 	Exit  *Exit  `json:"exit,omitempty"`
+	Done  bool   `json:"done,omitempty"`
+
+	Signalled bool `json:"signalled,omitempty"` // comes before Exit if something else told it to stop
 }
 
 // Exit is how the main process ended.
@@ -71,12 +76,26 @@ func Main() error {
 	if err = errors.Join(err, json.Unmarshal(line, &spec)); err != nil {
 		return fmt.Errorf("read the command to supervise: %w", err)
 	}
+	lease := takeLease(spec)
 	pid, err := spawn(spec)
 	if err != nil {
-		return report.Encode(status{Error: err.Error()})
+		_ = report.Encode(status{Error: err.Error()}) // if the owner is gone, so is its input
+	} else {
+		_ = report.Encode(status{PID: pid})
+		oversee(pid, spec, lease, report, awaitStop(input, spec.Timeout), signals)
 	}
-	_ = report.Encode(status{PID: pid}) // if the owner is gone, so is its input
+	lease.release()
+	_ = report.Encode(status{Done: true})
+	return nil
+}
 
+// oversee waits for a reason to end the tree, and ends it.
+func oversee(pid int, spec Spec, lease *lease, report *json.Encoder, stop <-chan bool, signals <-chan os.Signal) {
+	ending, counted := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(counted)
+		lease.keep(ending)
+	}()
 	exited, empty := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(empty)
@@ -91,19 +110,22 @@ func Main() error {
 	case <-exited:
 		grace = crashGrace
 		closedWithin(empty, lastWords)
-	case hurried := <-awaitStop(input, spec.Timeout):
+	case hurried := <-stop:
 		if hurried {
 			grace = crashGrace
 		}
 	case <-signals:
+		_ = report.Encode(status{Signalled: true})
 	}
+	close(ending)
+	closedWithin(counted, time.Second) // reading a stuck process's maps can block
 	signalTree(pid, syscall.SIGTERM)
 	closedWithin(empty, grace)
 	// A process can fork between a scan and its signal, so repeat until none is left.
 	for signalTree(pid, syscall.SIGKILL); !closedWithin(empty, 20*time.Millisecond); {
 		signalTree(pid, syscall.SIGKILL)
 	}
-	return nil
+	<-counted
 }
 
 func spawn(spec Spec) (pid int, err error) {
@@ -134,7 +156,7 @@ func spawn(spec Spec) (pid int, err error) {
 	syscall.CloseOnExec(outputFD)
 	defer syscall.Close(outputFD)
 	pid, err = syscall.ForkExec(program, spec.Argv, &syscall.ProcAttr{
-		Env:   spec.Env,
+		Env:   append(spec.Env, markVariable+"="+spec.Mark),
 		Files: []uintptr{null.Fd(), outputFD, outputFD},
 		Sys:   childAttributes(),
 	})

@@ -1,7 +1,9 @@
 package supervise
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,8 +17,11 @@ import (
 // Args are the arguments with which this program must call Main.
 var Args = []string{"agent", "supervise"}
 
-// ErrOrphaned means that something killed the supervisor.
-var ErrOrphaned = errors.New("the supervisor ended early")
+// ErrOrphaned means that something else ended the supervisor. Its tree has been cleared away.
+var ErrOrphaned = errors.New("the server's supervisor was ended from outside")
+
+// KillTimeout is how long a killed process may take to go. Freeing pinned memory can take many seconds.
+const KillTimeout = time.Minute
 
 // NotStartedError means that the command itself is at fault: there is no such program, say.
 type NotStartedError struct{ Reason string }
@@ -25,11 +30,13 @@ func (e *NotStartedError) Error() string { return e.Reason }
 
 // Tree is the owner's handle on a supervised process and its descendants.
 type Tree struct {
-	input  io.WriteCloser
-	exit   *Exit
-	err    error
-	exited chan struct{}
-	gone   chan struct{}
+	supervisor int
+	mark       string
+	input      io.WriteCloser
+	exit       *Exit
+	err        error
+	exited     chan struct{}
+	gone       chan struct{}
 }
 
 // Start runs a command under a new supervisor, and copies all that it prints to output.
@@ -45,7 +52,8 @@ func Start(spec Spec, output io.Writer) (*Tree, error) {
 		return nil, fmt.Errorf("start a supervisor: %w", err)
 	}
 
-	t := &Tree{input: input, exited: make(chan struct{}), gone: make(chan struct{})}
+	spec.Mark = rand.Text()
+	t := &Tree{supervisor: cmd.Process.Pid, mark: spec.Mark, input: input, exited: make(chan struct{}), gone: make(chan struct{})}
 	var first status
 	err = errors.Join(json.NewEncoder(input).Encode(spec), statuses.Decode(&first))
 	go t.follow(cmd, statuses, printed, output)
@@ -87,16 +95,34 @@ func (t *Tree) follow(cmd *exec.Cmd, statuses *json.Decoder, printed *os.File, o
 	}()
 
 	var last status
-	_ = statuses.Decode(&last) // a killed supervisor shows in Wait
+	_ = statuses.Decode(&last)
 	t.exit = last.Exit
 	close(t.exited)
-	if err := cmd.Wait(); err != nil {
-		t.err = fmt.Errorf("%w (%w), so processes of the server may be left", ErrOrphaned, err)
+	for statuses.Decode(&last) == nil {
+		continue // each line adds to last
 	}
+	if !last.Done {
+		t.err = cmp.Or(t.clearOrphans(), ErrOrphaned)
+	} else if last.Signalled && t.exit == nil {
+		t.err = ErrOrphaned
+	}
+	_ = cmd.Wait()
 	// Something outside the tree, such as a container, may hold the pipe open.
 	closedWithin(copied, time.Second)
 	_ = printed.Close()
 	<-copied
+}
+
+// clearOrphans comes before the supervisor is reaped, while its PID can name no other session.
+func (t *Tree) clearOrphans() error {
+	ctx, cancel := context.WithTimeout(context.Background(), KillTimeout)
+	defer cancel()
+	_, err := killAll(ctx, func(p process) bool { return p.session == t.supervisor })
+	for _, path := range leases(t.mark) {
+		_, failure := sweepLease(ctx, path, "")
+		err = cmp.Or(err, failure)
+	}
+	return err
 }
 
 func (t *Tree) heartbeat(period time.Duration) {
@@ -129,6 +155,6 @@ func (t *Tree) Stop(ctx context.Context, crashed bool) error {
 	case <-t.gone:
 		return t.err
 	case <-ctx.Done():
-		return errors.New("a process of the server survives SIGKILL, which suggests a stuck driver or file system")
+		return ErrUnkillable
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -58,6 +59,26 @@ func Alive(pid int) bool {
 		return false
 	}
 	return exec.Command("ps", "-p", strconv.Itoa(pid)).Run() == nil
+}
+
+// ProcessesIn returns the processes that work in a directory. That finds a host's, whatever titles they take.
+func ProcessesIn(dir string) []string {
+	var found []string
+	links, _ := filepath.Glob("/proc/[0-9]*/cwd")
+	for _, link := range links {
+		if target, _ := os.Readlink(link); target == dir {
+			found = append(found, filepath.Dir(link))
+		}
+	}
+	return found
+}
+
+// NeedMounts skips the test where it cannot have a mount namespace of its own.
+func NeedMounts(t testing.TB) {
+	t.Helper()
+	if exec.Command(Need(t, "unshare"), "-rm", "true").Run() != nil {
+		t.Skip("this kernel gives no mount namespace")
+	}
 }
 
 // Write creates a file, executable if it is a script.

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"time"
+
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/outputcheck"
@@ -13,8 +15,11 @@ type Process struct {
 	Secrets map[string]string `json:"secrets,omitempty"`
 }
 
-// FactsRequest asks for the hardware that a process would see.
-type FactsRequest = Process
+// FactsRequest asks for the hardware and the model that a process would see.
+type FactsRequest struct {
+	Process
+	Model string `json:"model,omitempty"`
+}
 
 // ExecReply is how a short command ended.
 type ExecReply struct {
@@ -25,27 +30,48 @@ type ExecReply struct {
 // StartRequest starts the server on a free port. An agent runs one server at a time.
 type StartRequest struct {
 	Process
-	GPUs   int    `json:"gpus,omitempty"` // how many it will use; 0 if unknown
-	APIKey string `json:"api_key,omitempty"`
+	Owner  string          `json:"owner"`          // a server of the same owner that still runs is ended first
+	GPUs   int             `json:"gpus,omitempty"` // how many it will use; 0 if unknown
+	Idle   map[int]float64 `json:"idle,omitempty"` // MiB that each GPU holds when it is free
+	APIKey string          `json:"api_key,omitempty"`
 }
 
-// StartReply gives the port, or why the command could not start.
+// Obstacle is why no server can start on a host.
+type Obstacle struct {
+	Busy   string `json:"busy,omitempty"`   // it may pass
+	Wedged string `json:"wedged,omitempty"` // it needs a person
+}
+
+// StartReply gives the port, or why nothing was started.
 type StartReply struct {
-	Port       string `json:"port"`
-	NotStarted string `json:"not_started,omitempty"`
+	Obstacle
+	Port       string   `json:"port"`
+	NotStarted string   `json:"not_started,omitempty"` // the command's own fault
+	Notes      []string `json:"notes,omitempty"`
 }
 
 // ReadyRequest waits until Path answers 200 and a request completes.
 type ReadyRequest struct {
-	Path     string  `json:"path"`
-	Model    string  `json:"model"` // for a server that lists none
-	TimeoutS float64 `json:"timeout_s"`
+	Path         string        `json:"path"`
+	Model        string        `json:"model"` // for a server that lists none
+	Timeout      time.Duration `json:"timeout_ns"`
+	StallTimeout time.Duration `json:"stall_timeout_ns"` // with no sign of progress
 }
+
+// Unready says why the wait for a server ended without it.
+type Unready string
+
+const (
+	TimedOut Unready = "timed out"
+	Idle     Unready = "idle"
+	Refused  Unready = "refused" // it answers, but keeps turning our requests down
+	Usurped  Unready = "usurped" // another program listens on its port
+)
 
 // ReadyReply is empty if the server serves.
 type ReadyReply struct {
-	Refused  bool   `json:"refused,omitempty"` // it answers, but keeps turning our requests down
-	LastSeen string `json:"last_seen,omitempty"`
+	Unready  Unready `json:"unready,omitempty"`
+	LastSeen string  `json:"last_seen,omitempty"`
 }
 
 // LoadRequest measures one workload at one level.
@@ -68,18 +94,26 @@ type LoadReply struct {
 	Answers []outputcheck.Answer `json:"answers,omitempty"`
 	Failure string               `json:"failure,omitempty"`
 	Stalled bool                 `json:"stalled,omitempty"`
+	Usurped bool                 `json:"usurped,omitempty"`
 }
 
 // StopRequest ends the server's whole tree.
 type StopRequest struct {
-	Crashed bool `json:"crashed,omitempty"`
+	Failed bool `json:"failed,omitempty"`
+	Hung   bool `json:"hung,omitempty"`
 }
 
 // StopReply tells what state the server was in before the stop. It follows the last of the log.
 type StopReply struct {
-	Exit     string            `json:"exit,omitempty"` // how it had ended by itself
-	Cause    *diagnose.Finding `json:"cause,omitempty"`
-	LastLine string            `json:"last_line,omitempty"`
-	Unclean  string            `json:"unclean,omitempty"`  // what the stop may have left behind
-	Orphaned bool              `json:"orphaned,omitempty"` // something killed the supervisor
+	Exit     string             `json:"exit,omitempty"` // how it had ended by itself
+	Cause    *diagnose.Finding  `json:"cause,omitempty"`
+	LastLine string             `json:"last_line,omitempty"`
+	Xids     []diagnose.Finding `json:"xids,omitempty"`
+	GPUs     string             `json:"gpus,omitempty"`   // what they were doing, if it hung
+	Stacks   string             `json:"stacks,omitempty"` // the same of its processes
+
+	Idle     map[int]float64 `json:"idle,omitempty"`     // see StartRequest
+	Intruder string          `json:"intruder,omitempty"` // it ran short of memory that something else holds
+	Orphaned bool            `json:"orphaned,omitempty"` // something killed the supervisor
+	Notes    []string        `json:"notes,omitempty"`
 }

@@ -7,18 +7,15 @@ import (
 	"encoding/json"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // Version changes with any message. A Linux build beside the controller may be older than it.
 const Version = 1
 
-const (
-	// PingPeriod is how often each side shows that it is alive.
-	PingPeriod = 5 * time.Second
-	// Patience is how long a silence lasts before each side gives the other up.
-	Patience = 2 * time.Minute
-)
+// DefaultPatience is how long a silence lasts before each side gives the other up.
+const DefaultPatience = 2 * time.Minute
 
 // Op names a kind of message.
 type Op string
@@ -27,8 +24,9 @@ type Op string
 const (
 	Facts Op = "facts" // FactsRequest → host.Facts
 	Exec  Op = "exec"  // Process → ExecReply
+	Clear Op = "clear" // StartRequest → Obstacle, without starting anything
 	Start Op = "start" // StartRequest → StartReply
-	Watch Op = "watch" // answered when the server exits or logs that it is dying
+	Watch Op = "watch" // answered when the server exits, logs that it is dying, or a GPU breaks
 	Ready Op = "ready" // ReadyRequest → ReadyReply
 	Load  Op = "load"  // LoadRequest → LoadReply
 	Stop  Op = "stop"  // StopRequest → StopReply
@@ -36,7 +34,7 @@ const (
 
 // Messages that get no answer.
 const (
-	Hello  Op = "hello" // the agent's first message, with its Version
+	Hello  Op = "hello" // each side's first message: the agent's Version, then the controller's patience
 	Reply  Op = "reply"
 	Cancel Op = "cancel" // ends the call of the same ID
 	Log    Op = "log"    // bytes that the server printed
@@ -53,14 +51,18 @@ type Message struct {
 
 // Conn is one end of a connection. Any goroutine may send, and one may receive.
 type Conn struct {
-	in  *bufio.Reader
-	mu  sync.Mutex
-	out io.Writer
+	in      *bufio.Reader
+	heard   atomic.Bool
+	hurried atomic.Bool
+	mu      sync.Mutex
+	out     io.Writer
 }
 
 // NewConn returns a connection over a pair of streams.
 func NewConn(in io.Reader, out io.Writer) *Conn {
-	return &Conn{in: bufio.NewReader(in), out: out}
+	c := &Conn{out: out}
+	c.in = bufio.NewReader(listener{in, &c.heard})
+	return c
 }
 
 // Send writes a message with body as its JSON.
@@ -95,18 +97,43 @@ func (c *Conn) Receive() (Message, error) {
 	}
 }
 
-// KeepAlive pings until done is closed or the connection fails.
-func (c *Conn) KeepAlive(done <-chan struct{}) {
-	ticker := time.NewTicker(PingPeriod)
+// Guard pings the other side, and calls onSilence if nothing comes from it for the given time. It returns when done is closed.
+// It counts its own ticks, not the clock's, so that a process which was suspended first reads what came meanwhile.
+func (c *Conn) Guard(patience time.Duration, done <-chan struct{}, onSilence func()) {
+	const beats, hurriedBeats = 24, 3
+	ticker := time.NewTicker(patience / beats)
 	defer ticker.Stop()
-	for {
+	var sending atomic.Bool
+	for missed := 0; missed < beats && (missed < hurriedBeats || !c.hurried.Load()); {
 		select {
 		case <-done:
 			return
 		case <-ticker.C:
-			if c.Send(Message{Op: Ping}, nil) != nil {
-				return
-			}
+		}
+		if missed++; c.heard.Swap(false) {
+			missed = 0
+		}
+		if sending.CompareAndSwap(false, true) { // on a frozen connection, Send blocks
+			go func() {
+				_ = c.Send(Message{Op: Ping}, nil)
+				sending.Store(false)
+			}()
 		}
 	}
+	onSilence()
+}
+
+// Hurry shortens Guard's patience to a few pings, for when someone is waiting at the terminal.
+func (c *Conn) Hurry() { c.hurried.Store(true) }
+
+// listener notes any bytes, so that a long message on a slow line is no silence.
+type listener struct {
+	io.Reader
+	heard *atomic.Bool
+}
+
+func (l listener) Read(p []byte) (int, error) {
+	n, err := l.Reader.Read(p)
+	l.heard.Store(true)
+	return n, err
 }

@@ -94,12 +94,8 @@ func (b bench) run(name string, trials int) (failed []trial) {
 	if out, _ := exec.Command("grep", "-rl", "not-to-be-written-down", run).Output(); len(out) > 0 {
 		b.Errorf("the secret is in %s", out)
 	}
-	// Titles change, so know the run's processes by the directory that they started in.
-	links, _ := filepath.Glob("/proc/[0-9]*/cwd")
-	for _, link := range links {
-		if dir, _ := os.Readlink(link); dir == b.sshd.Home {
-			b.Errorf("the process %s is left", filepath.Dir(link))
-		}
+	if left := testkit.ProcessesIn(b.sshd.Home); len(left) > 0 {
+		b.Errorf("processes are left: %v", left)
 	}
 	return failed
 }

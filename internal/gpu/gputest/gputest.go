@@ -8,6 +8,8 @@
 //	power0, power1        watts, 100 when absent; the energy counter rises at this rate
 //	memory0, memory1      MiB in use, 0 when absent
 //	throttle0, throttle1  the mask of reasons for held-down clocks, 0 when absent
+//	utilization0, ...     percent, 87 when absent
+//	xid0, xid1            an Xid, reported once to a registered listener
 //	init                  the status that initialising returns, 0 when absent
 //
 // Negative watts or MiB make the calls that need them unsupported.

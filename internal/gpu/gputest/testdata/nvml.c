@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { OK = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, DRIVER_NOT_LOADED = 9 };
+enum { OK = 0, INVALID_ARGUMENT = 2, NOT_SUPPORTED = 3, DRIVER_NOT_LOADED = 9, TIMEOUT = 10 };
 enum { GPUS = 2, TOTAL_MIB = 97887 };
 
 typedef unsigned long long u64;
@@ -75,6 +75,22 @@ int nvmlDeviceGetPowerUsage(device *d, unsigned *mw) {
   return OK;
 }
 
+typedef struct { device *device; u64 type, data; unsigned gpu_instance, compute_instance; } event;
+static u64 registered[GPUS], reported[GPUS];
+
+int nvmlEventSetCreate(void **set) { *set = registered; return OK; }
+int nvmlDeviceRegisterEvents(device *d, u64 types, void *set) { registered[d->index] = types; return OK; }
+
+int nvmlEventSetWait_v2(void *set, event *e, unsigned ms) {
+  for (int i = 0; i < GPUS; i++) {
+    u64 xid = state("xid%d", i, 0);
+    if (!registered[i] || !xid || xid == reported[i]) continue;
+    *e = (event){&devices[i], registered[i], reported[i] = xid};
+    return OK;
+  }
+  return TIMEOUT;
+}
+
 // The counter charges the time since it was last read at the present power.
 int nvmlDeviceGetTotalEnergyConsumption(device *d, u64 *mj) {
   double w = watts(d);
@@ -88,7 +104,7 @@ int nvmlDeviceGetTotalEnergyConsumption(device *d, u64 *mj) {
   return OK;
 }
 
-int nvmlDeviceGetUtilizationRates(device *d, utilization *u) { u->gpu = 87; u->memory = 40; return OK; }
+int nvmlDeviceGetUtilizationRates(device *d, utilization *u) { u->gpu = state("utilization%d", d->index, 87); u->memory = 40; return OK; }
 int nvmlDeviceGetClockInfo(device *d, int clock, unsigned *mhz) { *mhz = clock == 1 ? 2400 : 1; return OK; }
 int nvmlDeviceGetTemperature(device *d, int sensor, unsigned *celsius) { *celsius = 55; return OK; }
 int nvmlDeviceGetCurrentClocksEventReasons(device *d, u64 *mask) { *mask = state("throttle%d", d->index, 0); return OK; }

@@ -1,0 +1,81 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/supervise"
+)
+
+const (
+	maxDumps    = 32
+	dumpTimeout = 15 * time.Second
+)
+
+// stacks dumps the Python processes of a hung server, if py-spy lies beside its program or on its PATH.
+func (s *server) stacks(ctx context.Context) string {
+	path, _ := variable(s.launch.Env, "PATH")
+	var spy string
+	for _, dir := range append([]string{filepath.Dir(s.launch.Argv[0])}, filepath.SplitList(path)...) {
+		if _, err := os.Stat(filepath.Join(dir, "py-spy")); err == nil && spy == "" && filepath.IsAbs(dir) {
+			spy = filepath.Join(dir, "py-spy")
+		}
+	}
+	if spy == "" {
+		return ""
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, dumpTimeout)
+	defer cancel()
+	titles := s.tree.Titles()
+	pids := slices.Sorted(maps.Keys(titles))
+	dumps := make([]string, min(len(pids), maxDumps))
+	var dumping sync.WaitGroup
+	for i := range dumps {
+		dumping.Go(func() {
+			dump := s.launch
+			dump.Owner, dump.Argv = "", []string{spy, "dump", "--nonblocking", "--pid", strconv.Itoa(pids[i])}
+			reply, err := run(ctx, dump)
+			if err != nil {
+				reply.Output = err.Error()
+			}
+			dumps[i] = fmt.Sprintf("== %d %s\n%s\n", pids[i], titles[pids[i]], reply.Output)
+		})
+	}
+	dumping.Wait()
+	return s.log.redact.Replace(strings.Join(dumps, ""))
+}
+
+// staleLocks warns of PyTorch's build locks that nobody holds. They are plain files, which a killed
+// compile leaves behind, and the next build of that kernel waits on one for ever. A lock on a shared
+// file system may be another node's, so removing it is left to the user.
+func staleLocks(env []string) []string {
+	var locks, warnings []string
+	for _, dir := range []string{cacheDir(env, "TORCH_EXTENSIONS_DIR", "torch_extensions"), cacheDir(env, "", "flashinfer")} {
+		for _, depth := range []string{"*", "*/*", "*/*/*"} {
+			found, _ := filepath.Glob(filepath.Join(dir, depth, "lock"))
+			locks = append(locks, found...)
+		}
+	}
+	for _, lock := range supervise.Unused(locks) {
+		warnings = append(warnings, lock+" is a stale JIT lock, on which a launch can hang; remove it unless another node is compiling")
+	}
+	return warnings
+}
+
+// cacheDir returns the folder that a variable names, or else the usual one under the user's cache.
+func cacheDir(env []string, override, name string) string {
+	home, _ := variable(env, "HOME")
+	cache, _ := variable(env, "XDG_CACHE_HOME")
+	dir, _ := variable(env, override)
+	return cmp.Or(dir, filepath.Join(cmp.Or(cache, filepath.Join(home, ".cache")), name))
+}

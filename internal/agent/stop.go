@@ -1,0 +1,52 @@
+package agent
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/supervise"
+	"github.com/ringtune/ringtune/internal/wire"
+)
+
+func (s *server) end(ctx context.Context, failed bool) error {
+	ctx, cancel := context.WithTimeout(ctx, stopGrace+supervise.KillTimeout)
+	defer cancel()
+	return s.tree.Stop(ctx, failed)
+}
+
+func (a *agent) stop(ctx context.Context, r wire.StopRequest) (reply wire.StopReply, _ error) {
+	s, err := a.current()
+	if err != nil {
+		return reply, nil //nolint:nilerr // it never started
+	}
+	defer a.setCurrent(nil)
+
+	// What a live server prints or does once we signal it is no evidence, so look first.
+	exit := s.tree.Exit()
+	reply.Cause, reply.LastLine = s.log.verdict()
+	reply.Xids, reply.Idle = s.gpus.faults(ctx), s.gpus.hold(ctx)
+	if r.Hung && exit == nil {
+		reply.GPUs, reply.Stacks = s.gpus.describe(ctx), s.stacks(ctx)
+	}
+
+	err = s.end(ctx, r.Failed)
+	s.log.close()
+	if exit != nil {
+		reply.Exit = exit.String()
+		reply.Cause, reply.LastLine = s.log.verdict()
+	}
+	if reply.Orphaned = errors.Is(err, supervise.ErrOrphaned); err != nil && !reply.Orphaned {
+		reply.Notes = append(reply.Notes, err.Error()) // its lease stays, and keeps the next server from starting
+	}
+	if r.Failed && err == nil && ranShort(reply.Cause) {
+		obstacle, _ := a.gpus.awaitClear(ctx, nil, a.patience/6)
+		reply.Intruder = obstacle.Busy
+	}
+	reply.Notes = append(reply.Notes, staleLocks(s.launch.Env)...)
+	return reply, nil
+}
+
+func ranShort(cause *diagnose.Finding) bool {
+	return cause != nil && (cause.Class == diagnose.OOM || cause.Class == diagnose.KVCache || cause.Class == diagnose.GPUBusy)
+}

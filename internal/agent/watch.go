@@ -1,0 +1,64 @@
+package agent
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/loadgen"
+)
+
+const (
+	watchPeriod = 250 * time.Millisecond
+	comaPeriod  = 500 * time.Millisecond
+)
+
+// deadly lists the causes after which a worker does not go on.
+var deadly = []diagnose.Class{
+	diagnose.OOM, diagnose.KVCache, diagnose.CUDAError, diagnose.NCCLUsage, diagnose.NCCLSystem, diagnose.Unsupported, diagnose.Hardware,
+}
+
+// watch returns when the server has exited or has logged that it is dying, when one
+// of its GPUs has broken, or when it lingers after a worker's death.
+func (s *server) watch(ctx context.Context) error {
+	var known []int
+	bereaved := false
+	for tick := 0; !s.gpus.pollXids(ctx); tick++ {
+		select {
+		case <-s.tree.Exited():
+			return nil
+		case <-s.log.fatal:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(watchPeriod):
+		}
+		cause, _ := s.log.verdict()
+		ill := cause != nil && slices.Contains(deadly, cause.Class)
+		if ill || tick < 8 || tick%8 == 0 { // a scan of /proc is not free on a large host
+			now := s.tree.Titles()
+			bereaved = ill && (bereaved || slices.ContainsFunc(known, func(pid int) bool { return now[pid] == "" }))
+			known = slices.Collect(maps.Keys(now))
+		}
+		if bereaved && s.inComa(ctx) {
+			break
+		}
+	}
+	return nil
+}
+
+// inComa reports whether the server neither answers nor works. A traceback and a
+// process that has gone prove nothing by themselves, since healthy servers have both.
+func (s *server) inComa(ctx context.Context) bool {
+	before := s.vitals(ctx)
+	asking, cancel := context.WithTimeout(ctx, comaPeriod)
+	defer cancel()
+	if _, err := loadgen.Complete(asking, loadgen.Target{URL: s.target.URL, APIKey: s.target.APIKey}, "Hello", 1); err == nil {
+		s.log.serving()
+		return false
+	}
+	<-asking.Done()
+	return ctx.Err() == nil && s.vitals(ctx).idleAfter(before, 0) > 0
+}

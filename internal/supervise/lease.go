@@ -1,0 +1,159 @@
+package supervise
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+const (
+	leaseVersion = 1
+	leasePrefix  = "lease-"
+	markVariable = "RINGTUNE_LEASE" // finds a process that is younger than the last census
+	sharedMemory = "/dev/shm"
+)
+
+// A lease is a file of JSON lines on the node, which its supervisor keeps locked. It names what
+// is ours, so that another process can clear it away if the supervisor is killed.
+type leaseLine struct {
+	Version    int       `json:"version,omitempty"` // the first line has this and the next three
+	System     string    `json:"system,omitempty"`
+	Owner      string    `json:"owner,omitempty"`
+	Supervisor *identity `json:"supervisor,omitempty"`
+
+	Process *identity `json:"process,omitempty"`
+	Segment *segment  `json:"segment,omitempty"`
+}
+
+// segment is a file of shared memory that appeared during a tree's life, and that the tree used.
+type segment struct {
+	Path  string `json:"path"`
+	Inode uint64 `json:"inode"`
+}
+
+// leaseDirs returns our folders for leases. There are two, since either may be full.
+func leaseDirs() []string {
+	name := "ringtune-" + strconv.Itoa(os.Getuid())
+	return []string{filepath.Join(os.TempDir(), name), filepath.Join(sharedMemory, name)}
+}
+
+// ours reports whether only we can have written to a file. Anyone else's lease could make us kill anything.
+func ours(path string) (*syscall.Stat_t, bool) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return nil, false
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	return stat, int(stat.Uid) == os.Getuid() && (info.Mode().IsRegular() || info.IsDir() && info.Mode().Perm()&0o022 == 0)
+}
+
+// lease is the supervisor's side. It works without its file, which only matters after a kill.
+type lease struct {
+	file     *os.File
+	path     string
+	seen     map[identity]bool
+	looks    map[string]int // how often a file of shared memory has been looked for in the tree
+	segments []segment
+}
+
+// maxLooks allows for a file that is created a moment before it is mapped.
+const maxLooks = 3
+
+func takeLease(spec Spec) *lease {
+	l := &lease{seen: map[identity]bool{}, looks: map[string]int{}}
+	existing, _ := filepath.Glob(sharedMemory + "/*")
+	for _, path := range existing {
+		l.looks[path] = maxLooks
+	}
+	me, ok := readProcess(os.Getpid())
+	for _, dir := range leaseDirs() {
+		if ok && l.file == nil {
+			l.create(dir, spec.Mark, leaseLine{Version: leaseVersion, System: system(), Owner: spec.Owner, Supervisor: &me.identity})
+		}
+	}
+	return l
+}
+
+// create gives the file its name only once it is locked, or a sweep could take it for a dead one.
+func (l *lease) create(dir, mark string, header leaseLine) {
+	_ = os.Mkdir(dir, 0o700)
+	if _, ok := ours(dir); !ok {
+		return
+	}
+	file, err := os.CreateTemp(dir, "new-")
+	if err != nil {
+		return
+	}
+	path := filepath.Join(dir, leasePrefix+mark)
+	if syscall.Flock(int(file.Fd()), syscall.LOCK_EX) != nil || json.NewEncoder(file).Encode(header) != nil || os.Rename(file.Name(), path) != nil {
+		_ = file.Close()
+		_ = os.Remove(file.Name())
+		return
+	}
+	l.file, l.path = file, path
+}
+
+func (l *lease) note(line leaseLine) {
+	if l.file != nil {
+		_ = json.NewEncoder(l.file).Encode(line) // on a full disk, the mark and the session still find most
+	}
+}
+
+// keep takes a census now and then, often at first, and a last one when stop is closed.
+func (l *lease) keep(stop <-chan struct{}) {
+	for period := 25 * time.Millisecond; !closedWithin(stop, period); period = min(period*3/2, time.Second) {
+		l.census()
+	}
+	l.census()
+}
+
+func (l *lease) census() {
+	fresh, _ := filepath.Glob(sharedMemory + "/*")
+	fresh = slices.DeleteFunc(fresh, func(path string) bool {
+		l.looks[path]++
+		return l.looks[path] > maxLooks
+	})
+	for _, p := range descendants(os.Getpid()) {
+		if !l.seen[p.identity] {
+			l.seen[p.identity] = true
+			l.note(leaseLine{Process: &p.identity})
+		}
+		if len(fresh) == 0 {
+			continue
+		}
+		for _, path := range p.uses(fresh) {
+			if stat, ok := ours(path); ok && !slices.Contains(l.segments, segment{path, stat.Ino}) {
+				l.segments = append(l.segments, segment{path, stat.Ino})
+				l.note(leaseLine{Segment: &segment{path, stat.Ino}})
+			}
+		}
+	}
+}
+
+// release follows the end of the tree.
+func (l *lease) release() {
+	removeSegments(l.segments)
+	if l.file != nil {
+		_ = os.Remove(l.path)
+		_ = l.file.Close()
+	}
+}
+
+// removeSegments removes those that are still the same files and that nobody uses, and counts them.
+func removeSegments(segments []segment) int {
+	var paths []string
+	for _, s := range segments {
+		if stat, ok := ours(s.Path); ok && stat.Ino == s.Inode {
+			paths = append(paths, s.Path)
+		}
+	}
+	paths = Unused(paths)
+	for _, path := range paths {
+		_ = os.Remove(path)
+	}
+	return len(paths)
+}

@@ -1,0 +1,125 @@
+package launcher
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/testkit"
+	"github.com/ringtune/ringtune/space"
+)
+
+// after makes a job's server run some shell lines first.
+func after(lines string, job Job) Job {
+	job.Config.Command = append([]string{"sh", "-c", lines + `; exec "$@"`, job.Dir}, job.Config.Command...)
+	return job
+}
+
+func TestStartUpHangsOnlyWhenNothingWorks(t *testing.T) {
+	t.Parallel()
+	const forAWhile = `(sleep 5; touch "$0/done") & until [ -e "$0/done" ]; do `
+	for name, c := range map[string]struct {
+		lines string
+		hangs bool
+	}{
+		"asleep":             {"sleep 600", true},
+		"waiting aloud":      {"while echo No available shared memory broadcast block found in 60 seconds; do sleep 1; done", true},
+		"silently computing": {forAWhile + ":; done", false},
+		"silently reading":   {forAWhile + "head -c 1000000 /dev/zero >/dev/null; sleep 0.2; done", false},
+		"printing":           {forAWhile + "printf .; sleep 0.5; done", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			job := after(c.lines, newJob(t))
+			job.StartupTimeout, job.StallTimeout = time.Hour, 2*time.Second
+			f := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job).Failure
+			if (f != nil) != c.hangs || c.hangs && (f.Class != diagnose.Hang || f.Phase != diagnose.Loading || !strings.Contains(f.Evidence, "no progress")) {
+				t.Errorf("failure %+v", f)
+			}
+		})
+	}
+}
+
+func TestWorkerDiesWhileItsParentLingers(t *testing.T) {
+	t.Parallel()
+	job := newJob(t)
+	job.StartupTimeout = time.Hour
+	job = after(`(sleep 1; exec "$@" --fault load); exec sleep 600`, job)
+	if f := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job).Failure; f == nil || f.Evidence != testkit.OOM {
+		t.Errorf("failure %+v", f)
+	}
+}
+
+func TestATracebackAloneFailsNothing(t *testing.T) {
+	t.Parallel()
+	job := newJob(t)
+	job.Loads[0].Options.Window = 3 * time.Second
+	job = after(`(sleep 1; exec "$@" --fault load) & :`, job)
+	if outcome := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job); outcome.State != record.OK {
+		t.Errorf("failure %+v", outcome.Failure)
+	}
+	testkit.Contains(t, testkit.Read(t, job.Dir+"/server.log"), testkit.OOM)
+}
+
+func TestHangLeavesStacksAndNamesAStaleLock(t *testing.T) {
+	t.Parallel()
+	bin, cache := t.TempDir(), t.TempDir()
+	testkit.Write(t, bin+"/py-spy", "#!/bin/sh\necho \"stack of $*\"\n")
+	job := after(`mkdir -p "$TORCH_EXTENSIONS_DIR/py311/kernel" && exec 8>"$TORCH_EXTENSIONS_DIR/py311/kernel/lock"`, newJob(t, "fault", "stall"))
+	job.Config.Env = map[string]space.Value{"PATH": space.Scalar(bin + ":" + os.Getenv("PATH")), "TORCH_EXTENSIONS_DIR": space.Scalar(cache)}
+	job.Loads[0].Options.StallTimeout, job.Loads[0].Options.Window = time.Second, time.Hour
+	outcome := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job)
+	if f := outcome.Failure; f == nil || f.Class != diagnose.Hang || f.Phase != diagnose.Serving {
+		t.Fatalf("failure %+v", f)
+	}
+	testkit.Contains(t, testkit.Read(t, job.Dir+"/stacks.txt"), fmt.Sprint("stack of dump --nonblocking --pid ", testkit.Launches(job.Dir)[0].PID))
+	testkit.Contains(t, strings.Join(outcome.Warnings, "\n"), cache+"/py311/kernel/lock is a stale JIT lock")
+}
+
+func TestARunEndsItsOwnLostServerAndNoOtherRuns(t *testing.T) {
+	t.Parallel()
+	lost, ended := newJob(t, "fault", "never"), make(chan error)
+	lost.Run, lost.StartupTimeout = lost.Dir, time.Hour
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	first, second := newTestSlot(t, Options{}, host.Endpoint{}), newTestSlot(t, Options{}, host.Endpoint{})
+	go func() {
+		_, err := first.Run(ctx, lost)
+		ended <- err
+	}()
+	testkit.Eventually(t, "the first server runs", func() bool { return len(testkit.Launches(lost.Dir)) == 1 })
+
+	for _, run := range []string{"another", lost.Run} {
+		job := newJob(t)
+		job.Run = run
+		if mustRun(t.Context(), t, second, job); testkit.Alive(testkit.Launches(lost.Dir)[0].PID) != (run != lost.Run) {
+			t.Errorf("after a launch of the run %s", run)
+			cancel()
+		}
+	}
+	<-ended
+}
+
+func TestFactsNoticeAChangedModel(t *testing.T) {
+	t.Parallel()
+	slot, config := newTestSlot(t, Options{}, host.Endpoint{}), newJob(t).Config
+	config.Model = t.TempDir()
+	digests := map[string]bool{}
+	for _, step := range [][2]string{{"model.safetensors", "aaaa"}, {"README.md", "notes"}, {"model.safetensors", "aaaa"}, {"model.safetensors", "aaab"}} {
+		testkit.Write(t, config.Model+"/"+step[0], step[1])
+		nodes, err := slot.Facts(t.Context(), config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		digests[nodes[0].Model] = true
+	}
+	if len(digests) != 2 {
+		t.Errorf("digests %v, want one for each content of the weights", digests)
+	}
+}
