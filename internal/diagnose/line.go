@@ -1,81 +1,82 @@
 package diagnose
 
 import (
-	"regexp"
+	"encoding/json"
 	"strings"
-	"unicode"
 )
 
-// maxEvidence holds PyTorch's whole out-of-memory message.
-const maxEvidence = 1000
+const noRank = -1
 
-var (
-	escapeCode = regexp.MustCompile(`\x1b\[[0-9;?]*[ -/]*[@-~]`)
+// A level is how gravely a line was logged.
+type level int
 
-	// prefix matches one of the things that can come before a message. Each takes at
-	// most one space after it, because the indentation that remains marks a traceback's frames.
-	prefix = startsWith(
-		`\([\w:.-]+ pid=\d+[^)]*\) ?`,    // vLLM's and Ray's process
-		`\[(?:rank|default)\d+\]: ?`,     // PyTorch's rank
-		`\[[\d-]+[ T][\d:.,]+[\w ]*\] ?`, // SGLang's time and rank
-		`(?P<level>DEBUG|INFO|WARNING|ERROR|CRITICAL)(?: [\d-]+ [\d:.]+ \[?[\w./-]+:\d+\] ?|:\s+)`, // vLLM, uvicorn
-		`[\d-]{10} [\d:,.]+\s+(?:- )?(?P<level>DEBUG|INFO|WARNING|ERROR|CRITICAL)\s+(?:- )?`,       // Python's logging
-		`\[(?P<level>[IWEF])\d* [^\]]*:\d+\] ?`,                                                    // c10
-		`\d+\.\d\d\.\d{3}\.\d{3} (?P<level>[DIWE]) `,                                               // llama.cpp
-		`\S+:\d+:\d+ \[\d+\] (?:NCCL (?P<level>INFO) |\S+:\d+ (?:\(\w+\) )?)`,                      // NCCL
-		`[A-Z][a-z]{2} [ \d]\d [\d:]{8} \S+ [^\s:]+: `,                                             // syslog
-		`\d{4}-\d\d-\d\dT[\d:.]+Z `,                                                                // container runtimes
-		`[^|]*\d%[^|]*\|[^\[]*\[\d[^\]]*\]\s*`,                                                     // a progress bar that left its line open
-		`\[[\w./]+\.py:\d+\] ?`,                                                                    // the end of vLLM's prefix, in a line cut short
-		` +\| `,                                                                                    // an exception group
-	)
+const (
+	unmarked level = iota // SGLang gives none, nor does a plain print
+	routine
+	warning
+	grave
+	nativeError // an error in a program that has no exceptions
 )
 
 // A line is one line of a log, taken apart.
 type line struct {
+	number   int
 	text     string // the message alone
-	indented bool   // as far as source code in a traceback
-	failure  bool   // logged as an error by a program that has no exceptions
-	routine  bool   // logged as a warning or less
+	bar      string // a progress bar that came before it
+	level    level
+	rank     int
+	process  int  // tells apart the writers of interleaved lines; 0 where nothing does
+	stamped  bool // a time has been cut
+	record   bool // has the prefix with which SGLang begins a record
+	indented bool
 }
 
 // parse takes apart a line that has been cleaned.
-func parse(text string) line {
-	var l line
+func parse(text string, number int) line {
+	l := line{number: number, rank: noRank}
 	for {
-		groups := prefix.FindStringSubmatch(text)
-		if groups == nil {
-			break
+		trimmed := strings.TrimLeft(text, " ")
+		rest, ok := l.cutPrefix(trimmed)
+		if !ok {
+			rest, ok = l.cutBar(trimmed)
 		}
-		for _, level := range groups[1:] { // the only groups are levels
-			if level != "" {
-				l.routine, l.failure = strings.ContainsAny(level[:1], "DIW"), level == "E"
-			}
+		if !ok {
+			l.indented, l.text = len(text)-len(trimmed) >= 2, strings.TrimRight(trimmed, " ")
+			return l
 		}
-		text = text[len(groups[0]):]
+		text = strings.TrimPrefix(rest, " ") // any more is the indentation of a traceback
 	}
-	l.indented = strings.HasPrefix(text, "    ") && !strings.Contains(text, " NVRM: ") // the driver indents too
-	l.text = strings.TrimSpace(text)
-	return l
 }
 
-// clean leaves valid text that is safe to print on a terminal.
-func clean(raw []byte) string {
-	text := strings.ToValidUTF8(string(escapeCode.ReplaceAll(raw, nil)), "\uFFFD")
-	return strings.Map(func(r rune) rune {
-		switch {
-		case r == '\t':
-			return ' '
-		case unicode.IsControl(r):
-			return -1
-		}
-		return r
-	}, text)
+// cutBar removes progress bars, which leave their line open for the next message.
+func (l *line) cutBar(text string) (string, bool) {
+	percent := strings.IndexByte(text, '%')
+	if percent < 0 || percent > 120 || !strings.HasPrefix(text[percent:], "%|") && !strings.HasPrefix(text[percent:], "% Completed |") {
+		return "", false
+	}
+	end := strings.IndexByte(text[percent:], ']')
+	if end < 0 {
+		return "", false
+	}
+	l.bar = text[:percent+end+1]
+	return text[len(l.bar):], true
 }
 
-func shorten(text string) string {
-	if len(text) <= maxEvidence {
-		return text
+// unwrap takes the lines out of a JSON record, as Docker and structured loggers write them.
+func unwrap(raw []byte) (text string, ok bool) {
+	if len(raw) < 2 || raw[0] != '{' || raw[1] != '"' {
+		return "", false
 	}
-	return strings.ToValidUTF8(text[:maxEvidence], "") + "…"
+	var record struct {
+		Log, Message, Msg, Level, Levelname string
+		Traceback                           string `json:"exc_info"`
+	}
+	if json.Unmarshal(raw, &record) != nil {
+		return "", false
+	}
+	text = record.Log + record.Message + record.Msg + "\n" + record.Traceback
+	if name := strings.ToUpper(record.Level + record.Levelname); levelNamed(name) != unmarked {
+		text = name + " " + strings.ReplaceAll(text, "\n", "\n"+name+" ")
+	}
+	return text, true
 }

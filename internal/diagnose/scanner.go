@@ -2,88 +2,101 @@ package diagnose
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 )
 
 // maxLine is how much of a line is read. The rest is dropped.
-const maxLine = 4096
+const maxLine = 32 << 10
 
 // Scanner reads a log as it is written. The zero value is ready.
 // It is not safe for concurrent use.
 type Scanner struct {
 	partial  []byte // the line being written
+	scratch  []byte
 	newlines int
 	last     string
+	previous line
 	story    story
 }
 
 // Write takes the next piece of the log, cut anywhere. It never fails.
 func (s *Scanner) Write(p []byte) (int, error) {
-	for rest := p; ; {
-		end := bytes.IndexAny(rest, "\r\n")
-		if end < 0 {
-			s.extend(rest)
-			return len(p), nil
+	for rest, more := p, true; more; {
+		var row []byte
+		row, rest, more = bytes.Cut(rest, []byte("\n"))
+		for redrawn := true; redrawn; {
+			var piece []byte
+			piece, row, redrawn = bytes.Cut(row, []byte("\r"))
+			s.partial = append(s.partial, piece[:min(len(piece), maxLine-len(s.partial))]...)
+			if redrawn || more {
+				s.endLine()
+			}
 		}
-		s.extend(rest[:end])
-		s.endLine()
-		if rest[end] == '\n' {
+		if more {
 			s.newlines++
 		}
-		rest = rest[end+1:]
 	}
-}
-
-func (s *Scanner) extend(p []byte) {
-	s.partial = append(s.partial, p[:min(len(p), maxLine-len(s.partial))]...)
+	return len(p), nil
 }
 
 func (s *Scanner) endLine() {
-	text := clean(s.partial)
-	s.partial = s.partial[:0]
-	l := parse(text)
-	if l.text == "" {
-		if bar := strings.TrimSpace(text); strings.Contains(bar, "%") {
-			s.last = shorten(bar) // a progress bar shows how far a server came
+	if text, ok := unwrap(s.partial); ok {
+		for piece := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+			s.read([]byte(piece))
 		}
-		return
+	} else if len(s.partial) > 0 {
+		s.read(s.partial)
 	}
-	s.last = shorten(l.text)
-	s.story.read(l, s.newlines+1)
+	s.partial = s.partial[:0]
+}
+
+func (s *Scanner) read(raw []byte) {
+	s.scratch = appendClean(s.scratch[:0], raw)
+	l := parse(string(s.scratch), s.newlines+1)
+	if l.process == 0 && l.number == s.previous.number { // a collector prefixes only what comes before a carriage return
+		l.process = s.previous.process
+	}
+	s.previous = l
+	s.last = cmp.Or(l.text, l.bar, s.last) // a progress bar shows how far a server came
+	s.story.read(&l)
 }
 
 // ended is the scanner as it would be if the log ended here.
 func (s *Scanner) ended() *Scanner {
-	c := *s
-	c.story.clues = slices.Clone(s.story.clues)
+	if len(s.partial) == 0 {
+		return s
+	}
+	c := Scanner{partial: slices.Clone(s.partial), newlines: s.newlines, last: s.last, previous: s.previous, story: s.story.clone()}
 	c.endLine()
 	return &c
 }
 
 // Serving tells the scanner that the server has just answered a request,
 // so that nothing logged until now was fatal.
-func (s *Scanner) Serving() { s.story = story{} }
+func (s *Scanner) Serving() { s.story = story{phase: Serving, writers: s.story.survivors()} }
 
 // Fatal reports whether the engine has said that it is dying, though its
 // main process may linger. No traceback by itself makes it true.
 func (s *Scanner) Fatal() bool { return s.ended().story.fatal }
 
-// Suspicious reports whether a possible cause has been seen since the last Serving.
+// Suspicious reports whether a traceback or any other possible cause has been seen since the last Serving.
 func (s *Scanner) Suspicious() bool { return s.ended().story.suspicious }
+
+// Cause gives the root cause, given that the server died or hung. A crash that
+// it does not recognise is Unknown, with the innermost exception as evidence.
+// It reports false when the log names nothing.
+func (s *Scanner) Cause() (Finding, bool) { return s.ended().story.clues.cause() }
 
 // Verdict judges a log whose server may or may not have failed. It gives None for a healthy one.
 func (s *Scanner) Verdict() Finding {
-	if f, ok := s.Cause(); ok {
+	story := &s.ended().story
+	if f, ok := story.clues.cause(); ok && (story.fatal || story.clues.alarming()) {
 		return f
 	}
 	return Finding{Class: None}
 }
 
-// Cause gives the root cause, given that the server died or hung. A crash that
-// it does not recognise is Unknown, with the innermost exception as evidence.
-// It reports false when the log names nothing.
-func (s *Scanner) Cause() (Finding, bool) { return s.ended().story.cause() }
-
 // LastLine gives the last line that says anything, without its prefixes and colours.
-func (s *Scanner) LastLine() string { return s.ended().last }
+func (s *Scanner) LastLine() string { return excerpt(s.ended().last, 0) }

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"unicode"
 	"unicode/utf8"
@@ -44,9 +46,19 @@ func scan(log string, chunk int) *Scanner {
 func verdict(s *Scanner) string {
 	f, ok := s.Cause()
 	if !ok {
-		return fmt.Sprintf("class: none\nfatal: %t", s.Fatal())
+		return fmt.Sprintf("class: %s\nfatal: %t", s.Verdict().Class, s.Fatal())
 	}
-	return fmt.Sprintf("class: %s\nfatal: %t\nline: %d\nevidence: %s", f.Class, s.Fatal(), f.Line, f.Evidence)
+	text := fmt.Sprintf("class: %s\nfatal: %t\nline: %d\nevidence: %s", f.Class, s.Fatal(), f.Line, f.Evidence)
+	if f.Rank != nil {
+		text += fmt.Sprintf("\nrank: %d", *f.Rank)
+	}
+	if f.Phase != "" {
+		text += "\nphase: " + f.Phase
+	}
+	if class := s.Verdict().Class; class != f.Class {
+		text += "\nif not known to have failed: " + string(class)
+	}
+	return text
 }
 
 func TestFixtures(t *testing.T) {
@@ -68,8 +80,13 @@ func TestFixtures(t *testing.T) {
 
 func TestEverySignatureDecidesItsFixture(t *testing.T) {
 	all := fixtures(t)
-	for _, sig := range signatures {
-		if f, _ := scan(all[sig.id].log, 512).Cause(); sig.advice == "" || f.Advice != sig.advice {
+	for _, sig := range append([]*signature{&whileReadingModel, &whileCheckingSettings, &whileImporting}, signatures().rows...) {
+		f, _ := scan(all[sig.id].log, 512).Cause()
+		want := Finding{Class: sig.class, Evidence: f.Evidence, Advice: sig.advice}
+		if sig.explain != nil {
+			sig.explain(&want)
+		}
+		if sig.advice == "" || f.Advice != want.Advice || f.Class != want.Class {
 			t.Errorf("testdata/%s.log gives %+v", sig.id, f)
 		}
 	}
@@ -93,8 +110,32 @@ func TestServingForgetsWhatCameBefore(t *testing.T) {
 		t.Errorf("after Serving:\n%s", got)
 	}
 	write(s, "KeyError: 7\n")
-	if got := verdict(s); got != "class: unknown\nfatal: false\nline: 3\nevidence: KeyError: 7" {
+	if got := verdict(s); got != "class: unknown\nfatal: false\nline: 3\nevidence: KeyError: 7\nphase: serving" {
 		t.Errorf("after a new exception:\n%s", got)
+	}
+}
+
+func TestSuspicious(t *testing.T) {
+	for log, want := range map[string]bool{
+		"INFO 03-04 10:15:09 [a.py:1] all is well\n": false,
+		"Traceback (most recent call last):\n":       true,
+		"Scheduler hit an exception:\n":              true,
+		"Bus error\nDecode batch, #running-req: 1\n": true,
+	} {
+		s := scan(log, 512)
+		if s.Suspicious() != want {
+			t.Errorf("%q: want %t", log, want)
+		}
+		if s.Serving(); s.Suspicious() {
+			t.Errorf("%q: still suspicious after Serving", log)
+		}
+	}
+}
+
+func TestEvidenceHoldsTheMatchInALongLine(t *testing.T) {
+	f := scan("RuntimeError: "+strings.Repeat("é ", 3000)+"CUDA out of memory\n", 512).Verdict()
+	if !strings.HasSuffix(f.Evidence, "CUDA out of memory") || len(f.Evidence) > maxEvidence {
+		t.Errorf("got %+v", f)
 	}
 }
 
@@ -132,6 +173,23 @@ func TestMemoryIsBounded(t *testing.T) {
 	}
 }
 
+var compiled = sync.OnceValue(func() (all []*regexp.Regexp) {
+	for _, sig := range signatures().rows {
+		all = append(all, regexp.MustCompile(strings.Join(sig.match, "|")))
+	}
+	return all
+})
+
+// slowFind is what the index must agree with.
+func slowFind(text string) **signature {
+	for i, expression := range compiled() {
+		if expression.MatchString(text) {
+			return &signatures().rows[i]
+		}
+	}
+	return nil
+}
+
 func FuzzScanner(f *testing.F) {
 	for _, fx := range fixtures(f) {
 		f.Add(fx.log, uint8(5))
@@ -142,10 +200,8 @@ func FuzzScanner(f *testing.F) {
 			t.Errorf("chunking changed the verdict:\n%s\n%s", verdict(whole), verdict(pieces))
 		}
 		text := whole.LastLine()
-		for _, sig := range signatures {
-			if sig.match.matches(text) != sig.match.expression.MatchString(text) {
-				t.Errorf("the quick test for %s rejects %q", sig.id, text)
-			}
+		if got, _ := signatures().find(text); got != slowFind(text) {
+			t.Errorf("the index and the expressions disagree on %q", text)
 		}
 		found, ok := whole.Cause()
 		if ok && (found.Evidence == "" || found.Line < 1 || found.Line > strings.Count(log, "\n")+1) {

@@ -1,14 +1,25 @@
 package diagnose
 
-// A signature recognises one kind of line.
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// A signature recognises one kind of line. Each has a fixture, testdata/ID.log.
 type signature struct {
-	id     string
-	class  Class
-	weight weight
-	match  pattern
-	advice string
-	// lasting marks a fault that progress on other ranks does not undo.
-	lasting bool
+	id      string
+	class   Class
+	weight  weight
+	match   pattern
+	advice  string
+	phase   string         // where it can happen in only one
+	explain func(*Finding) // refines the advice from the evidence
+
+	lasting       bool // progress on other ranks does not undo it
+	evenAsWarning bool // it counts though it was logged as a warning
+	unlessFatal   bool // a dying engine brings it on itself
+	harmless      bool // healthy servers print it too, so it counts only for one known to have failed
 }
 
 // A weight says how much a line explains.
@@ -21,27 +32,55 @@ const (
 	root                   // names a cause
 )
 
-// unrecognised stands for every exception that no signature matches.
-var unrecognised = signature{
-	id: "unrecognised", class: Unknown, weight: symptom,
-	advice: "This failure is not a known one. Read the log from this line upward.",
+// signatures holds the tables. Of those that match a line, the first of the weightiest names it.
+var signatures = lazyIndex(
+	slices.SortedStableFunc(
+		slices.Values(slices.Concat(
+			hardwareSignatures, memorySignatures, ncclSignatures, kernelSignatures, hangSignatures,
+			hostSignatures, modelSignatures, settingsSignatures, crashSignatures,
+		)),
+		func(a, b *signature) int { return cmp.Compare(b.weight, a.weight) },
+	),
+	func(s **signature) pattern { return (*s).match },
+)
+
+// survivable reports whether a server can catch this and go on serving.
+func (s *signature) survivable() bool {
+	switch s.class {
+	case Unknown, BadArgs, Unsupported, ModelLoad, Environment:
+		return true
+	default:
+		return s.weight <= hint
+	}
 }
 
-// loggedError stands for every other line that native code logs as an error.
-var loggedError = signature{id: "logged-error", class: Unknown, weight: hint, advice: unrecognised.advice}
+// vague marks the stand-ins for exceptions that no pattern recognises.
+func (s *signature) vague() bool { return s.match == nil }
 
-// recognise gives the signature of a message, or nil if it shows no failure.
-func recognise(l line, raised bool) *signature {
-	for i := range signatures {
-		if signatures[i].match.matches(l.text) {
-			return &signatures[i]
-		}
+// recognise gives the signature of a message and where it matched, or nil if it shows no failure.
+// fault is what the frames above an exception suggest.
+func recognise(l *line, raised bool, fault *signature) (*signature, int) {
+	found, offset := signatures().find(l.text)
+	if !raised || fault == &whileCheckingSettings && !isCheck(l.text) {
+		fault = nil
 	}
 	switch {
+	case fault == &whileCheckingSettings && found != nil && *found == &notImplemented:
+		return fault, 0
+	case found != nil:
+		return *found, offset
+	case fault != nil:
+		return fault, 0
 	case raised:
-		return &unrecognised
-	case l.failure:
-		return &loggedError
+		return &unrecognised, 0
+	case l.level == nativeError:
+		return &loggedError, 0
 	}
-	return nil
+	return nil, 0
+}
+
+// isCheck tells an exception that was raised on purpose from a bug.
+func isCheck(text string) bool {
+	name, _, _ := strings.Cut(text, ":")
+	return slices.Contains([]string{"ValueError", "AssertionError", "NotImplementedError", "RuntimeError"}, name)
 }

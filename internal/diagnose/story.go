@@ -1,156 +1,226 @@
 package diagnose
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
 
-var (
-	// fatalMarker is what an engine says only when it is going down.
-	// It must start the message, so that a logged prompt cannot imitate it.
-	fatalMarker = startsWith(
-		`(Scheduler|TpModelWorkerClient|DataParallelController|DetokenizerManager|TokenizerManager) hit an exception`,
-		`Received sigquit from a child process`,
-		`SIGQUIT received\.`,
-		`(\w+ w|W)atchdog timeout \(self\.watchdog_timeout=[\d.]+(, self\.soft=False)?\)`,
-		`(WorkerProc|EngineCore) (hit an exception|failed to start|encountered a fatal error)`,
-		`(Worker|Engine core) proc \S+ died unexpectedly`,
-		`RuntimeError: Engine core initialization failed`,
-		`[\w.]*EngineDeadError: `,
-	)
-
-	// progress is what an engine says only when it is getting on with its work.
-	progress = startsWith(
-		`(Init torch distributed|Load weight|Capture [\w ]*graph) (begin|end)`,
-		`KV Cache is allocated|max_total_num_tokens=|The server is fired up|(Prefill|Decode) batch`,
-		`Starting to load model|Loading weights took|Model loading took|GPU KV cache size|Graph capturing finished`,
-		`Application startup complete|(Engine \d+: )?Avg prompt throughput: [^,]*, Avg generation throughput: [1-9]`,
-		`main: (model loaded|server is listening)`,
-	)
-
-	// excuse announces a traceback that the server has caught.
-	excuse = startsWith(
-		`Exception ignored|Exception in ASGI application|--- Logging error ---|Ignore import error`,
-		`Error in (preprocessing|[\w ]*stream generator|request)`,
-	)
-
-	// farewell answers a request to stop. The errors that follow come of stopping.
-	farewell = startsWith(`\[shutdown\] API server: shutdown triggered`, `SIGTERM received\.`)
-
-	// request is a logged prompt or answer, which may say anything.
-	request = startsWith(`(Receive|Finish): obj=`, `Received request`)
-
-	exceptionLine = regexp.MustCompile(`^(\w+\.)*([A-Z]\w*)?(Error|Exception)(: |:?$)|^what\(\): `)
-	// An exception may have any name, if it comes right after a traceback's frames.
-	oddExceptionLine = regexp.MustCompile(`^(\w+\.)*[A-Z]\w*[a-z]\w*(: |$)`)
-	chainLine        = startsWith(`During handling of the above exception`, `The above exception was the direct cause`)
+const (
+	maxWriters  = 1024
+	messageSpan = 12 // lines after an exception that may still be its message
 )
 
 // A story is what the log has told since the server was last known to be well.
 type story struct {
-	clues      []clue // oldest first, and at most one for each signature
+	clues      clues
+	writers    map[int]*writer
+	phase      string
 	fatal      bool
+	stopping   bool
 	suspicious bool
-	over       bool // the server was asked to stop
-
-	opening     string // an exception's name, whose message is on the next line
-	inFrames    bool   // the last line was part of a traceback's frames
-	chained     bool   // the next exception wraps the last one
-	excused     bool   // the traceback being printed was caught
-	lastExcused bool   // so was the last exception, and with it any that wraps it
-	excusedAt   int    // a traceback that starts on this line was announced as caught
+	notices    int // lines that say the engine is waiting, since it last made progress
 }
 
-type clue struct {
-	Finding
-	signature *signature
-	// tentative marks an exception of a sort that servers often live through.
-	tentative bool
+func (s *story) clone() story {
+	c := *s
+	c.clues, c.writers = slices.Clone(s.clues), make(map[int]*writer, len(s.writers))
+	for process, w := range s.writers {
+		c.writers[process] = new(*w)
+	}
+	return c
 }
 
-func (s *story) read(l line, number int) {
-	if s.over {
-		return
-	}
-	afterFrames := s.inFrames
-	s.inFrames = l.indented || strings.HasPrefix(l.text, `File "`)
-	switch {
-	case s.inFrames: // source code quotes the very messages that we look for
-	case progress.MatchString(l.text):
-		s.progressed()
-	case farewell.MatchString(l.text):
-		s.over = !s.fatal
-	case l.routine || request.MatchString(l.text):
-	case excuse.MatchString(l.text):
-		s.excusedAt = number + 1
-	case chainLine.MatchString(l.text):
-		s.chained = true
-	case strings.HasPrefix(l.text, "Traceback (most recent call last)"):
-		s.suspicious = true
-		s.excused = s.chained && s.lastExcused || number == s.excusedAt
-	case strings.HasSuffix(l.text, "Error:") && !strings.Contains(l.text, " "):
-		s.opening = l.text + " "
-	default:
-		s.fatal = s.fatal || fatalMarker.MatchString(l.text)
-		l.text, s.opening = s.opening+l.text, ""
-		raised := exceptionLine.MatchString(l.text) || afterFrames && oddExceptionLine.MatchString(l.text)
-		s.consider(l, number, raised)
-	}
-}
-
-// progressed forgets what the server has evidently survived. Other ranks go on
-// for a while after one has failed, so a fatal marker or a lasting fault stays.
-func (s *story) progressed() {
-	if !s.fatal {
-		s.opening, s.chained = "", false
-		s.clues = slices.DeleteFunc(s.clues, func(c clue) bool { return !c.signature.lasting })
-	}
-}
-
-func (s *story) consider(l line, number int, raised bool) {
-	wraps, excused := raised && s.chained, raised && s.excused
-	if raised {
-		s.chained, s.excused, s.lastExcused = false, false, excused
-	}
-	sig := recognise(l, raised)
-	if sig == nil || excused && !s.fatal {
-		return
-	}
-	if wraps && sig == &unrecognised && len(s.clues) > 0 {
-		return // a wrapper says less than what it wraps
-	}
-	if sig.weight > followOn && (raised || fatalMarker.MatchString(l.text)) {
-		s.supersede(wraps)
-	}
-	s.suspicious = true
-	c := clue{
-		Finding:   Finding{Class: sig.class, Evidence: shorten(l.text), Line: number, Advice: sig.advice},
-		signature: sig,
-		tentative: raised && !s.fatal && (sig == &unrecognised || sig.class == Environment),
-	}
-	if !slices.ContainsFunc(s.clues, func(old clue) bool { return old.signature == sig }) {
-		s.clues = append(s.clues, c)
-	}
-}
-
-// supersede makes way for a new failure. It shows that the server outlived the
-// tentative ones, or, where it wraps an unrecognised exception, explains that one.
-func (s *story) supersede(wraps bool) {
-	last := len(s.clues) - 1
-	if wraps {
-		if last >= 0 && s.clues[last].signature == &unrecognised {
-			s.clues = s.clues[:last]
+func (s *story) writer(process int) *writer {
+	w := s.writers[process]
+	if w == nil {
+		if s.writers == nil || len(s.writers) >= maxWriters {
+			s.writers = map[int]*writer{}
 		}
-		return
+		w = &writer{rank: noRank}
+		s.writers[process] = w
 	}
-	s.clues = slices.DeleteFunc(s.clues, func(c clue) bool { return c.tentative })
+	return w
 }
 
-// cause picks the earliest of the weightiest clues.
-func (s *story) cause() (Finding, bool) {
-	if len(s.clues) == 0 {
-		return Finding{}, false
+func (s *story) read(l *line) {
+	if strings.HasPrefix(l.bar, "Capturing ") {
+		s.phase = GraphCapture
 	}
-	return slices.MaxFunc(s.clues, func(a, b clue) int { return int(a.signature.weight - b.signature.weight) }).Finding, true
+	if l.text == "" {
+		return
+	}
+	w := s.writer(l.process)
+	if l.rank != noRank || l.record {
+		w.rank = l.rank
+	}
+	if w.readFrame(l) {
+		return
+	}
+	afterFrames := w.inFrames
+	w.inFrames = false
+	m, _ := markers().find(l.text)
+	if m == nil {
+		w.announced = false
+		s.consider(l, w, afterFrames)
+	} else {
+		s.follow(m, l, w, afterFrames)
+	}
+	w.level = l.level
+	w.warned = l.level == warning || m != nil && (m.event == warned || m.event == rejected)
+}
+
+func (s *story) follow(m *marker, l *line, w *writer, afterFrames bool) {
+	switch m.event {
+	case quoted:
+	case warned:
+		if strings.HasSuffix(l.text, "(most recent call last):") {
+			w.warned = true
+			w.begin(l)
+		}
+	case dying, crashed:
+		if s.stopping || l.level == routine || l.level == warning {
+			return
+		}
+		s.fatal = s.fatal || m.event == dying && !l.indented
+		w.crashed, w.announced, w.warned, w.lastExcused = true, false, false, false
+		if strings.HasSuffix(l.text, "(most recent call last):") || !namesException(l.text, false) {
+			w.begin(l)
+		}
+		s.consider(l, w, afterFrames)
+	case advanced, generated, answered:
+		s.progress(m, l, w)
+	case stopping:
+		s.stopping = !s.fatal
+	case caught:
+		w.announced = true
+		if strings.HasSuffix(l.text, "(most recent call last):") {
+			w.begin(l)
+		}
+	case rejected:
+		if s.fatal || w.crashed || w.uncaught {
+			s.consider(l, w, afterFrames)
+		} else {
+			s.excuse(l, w)
+		}
+	case chained:
+		w.related, w.wraps = true, true
+	case grouped:
+		if w.frames > 0 {
+			w.end(l, w.caught())
+		}
+		w.related = true
+		w.begin(l)
+	case traced:
+		s.suspicious = true
+		if !w.related && !w.crashed {
+			w.rank = l.rank
+		}
+		if before, _, _ := strings.Cut(l.text, "Traceback"); before != "" {
+			shrug, _ := shrugs().find(before)
+			w.warned = w.warned || shrug != nil
+		}
+		w.begin(l)
+	}
+}
+
+// progress forgets what the server has evidently survived.
+// Other ranks go on for a while after one has failed, so nothing undoes a fatal marker.
+func (s *story) progress(m *marker, l *line, w *writer) {
+	if s.fatal {
+		return
+	}
+	w.announced = false
+	if m.phase != "" && (m.phase != Loading || s.phase != Serving || s.stopping) {
+		s.phase = m.phase
+	}
+	if m.event != answered {
+		s.notices, s.stopping = 0, s.stopping && m.phase != Loading
+		w.opening, w.wraps, w.related, w.crashed = "", false, false, false
+	}
+	s.clues.outlive(m, l.rank)
+}
+
+// excuse passes over an exception that was caught, and with it the one that it wraps.
+func (s *story) excuse(l *line, w *writer) {
+	if w.wraps {
+		s.clues.drop(func(c *clue) bool { return c.Line == w.raisedAt && c.signature.survivable() })
+	}
+	w.end(l, true)
+}
+
+// consider looks for a cause in a line that is no marker.
+func (s *story) consider(l *line, w *writer, afterFrames bool) {
+	if w.opening != "" {
+		l.text, w.opening = w.opening+" "+l.text, ""
+	}
+	raised := namesException(l.text, afterFrames)
+	if raised && strings.IndexByte(l.text, ':') == len(l.text)-1 {
+		w.opening = l.text
+		return
+	}
+	sig, offset := recognise(l, raised, w.fault)
+	doomed := s.fatal || w.crashed
+	excused := l.level == routine || l.level == warning
+	switch {
+	case sig == nil:
+		return
+	case excused:
+		excused = !sig.evenAsWarning || l.level == routine && sig != &waiting
+	case raised:
+		excused = !doomed && w.caught() && sig.survivable()
+	default:
+		shrug, _ := shrugs().find(l.text)
+		excused = shrug != nil && !sig.evenAsWarning ||
+			!doomed && w.lastExcused && l.number-w.raisedAt < messageSpan && sig.class == BadArgs && sig.weight < root
+	}
+	excused = excused || s.stopping && (sig.weight < root || sig.survivable()) || s.fatal && sig.unlessFatal
+	if sig == &waiting {
+		s.notices++
+		excused = s.notices < patience
+	}
+	switch {
+	case !excused:
+		s.note(l, w, sig, offset, raised)
+	case raised:
+		s.excuse(l, w)
+	}
+}
+
+func (s *story) note(l *line, w *writer, sig *signature, offset int, raised bool) {
+	s.suspicious = true
+	doomed := s.fatal || w.crashed
+	c := clue{
+		Finding:   Finding{Class: sig.class, Evidence: excerpt(l.text, offset), Line: l.number, Advice: sig.advice, Phase: s.phase},
+		signature: sig,
+		rank:      l.rank,
+		lasting:   sig.lasting || w.crashed,
+		certain:   doomed && raised,
+		uncaught:  raised && w.uncaught,
+		tentative: raised && !doomed && (sig == &unrecognised || sig.class == Environment),
+	}
+	if raised || w.raisedAt > 0 && l.number-w.raisedAt < messageSpan && !l.record {
+		c.rank = w.rank
+	}
+	if raised && w.phase != "" {
+		c.Phase = w.phase
+	}
+	if sig.explain != nil {
+		sig.explain(&c.Finding)
+	}
+	wrapped := 0
+	if raised {
+		if w.wraps {
+			wrapped = w.raisedAt
+		}
+		w.end(l, false)
+	}
+	s.clues.add(c, raised, wrapped)
+}
+
+// survivors gives the writers of a server that is well. One may be halfway through a harmless traceback.
+func (s *story) survivors() map[int]*writer {
+	for _, w := range s.writers {
+		w.crashed = false
+	}
+	return s.writers
 }

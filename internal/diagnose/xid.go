@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // An xidGroup is the driver's error numbers that share a meaning.
@@ -35,7 +36,7 @@ var xids = []xidGroup{
 	{[]int{154}, Hardware, "the GPU needs a recovery action", resetAdvice},
 }
 
-var xidLine = regexp.MustCompile(`Xid \([^)]*\): (\d+)`)
+var xidNumber = regexp.MustCompile(`(?:Xid \([^)]*\):|previous Xid) (\d+)`)
 
 // Xid explains an error number that the NVIDIA driver reported. It is Hardware for a faulty
 // GPU, CUDAError for a fault that a program causes, and Unknown where it shows neither.
@@ -48,12 +49,27 @@ func Xid(code int) Finding {
 	return Finding{Class: Unknown, Evidence: fmt.Sprintf("Xid %d", code), Advice: "Look the number up in NVIDIA's Xid catalogue, and read dmesg."}
 }
 
-// xidIn explains the Xid that a line of the kernel's log reports.
-func xidIn(text string) (Finding, bool) {
-	groups := xidLine.FindStringSubmatch(text)
-	if groups == nil {
-		return Finding{}, false
+// explainXid gives the advice for the Xid in a line of the kernel's log. A clean-up stands for the error that it blames.
+func explainXid(f *Finding) {
+	var code int
+	for _, groups := range xidNumber.FindAllStringSubmatch(f.Evidence, -1) {
+		code, _ = strconv.Atoi(groups[1])
 	}
-	code, err := strconv.Atoi(groups[1])
-	return Xid(code), err == nil
+	if xid := Xid(code); xid.Class == f.Class {
+		f.Advice = xid.Advice
+	}
+}
+
+// xidLines matches the kernel's lines for the errors of one class.
+func xidLines(class Class) pattern {
+	var codes []string
+	for _, g := range xids {
+		for _, code := range g.codes {
+			if g.class == class {
+				codes = append(codes, strconv.Itoa(code))
+			}
+		}
+	}
+	anyCode := "(" + strings.Join(codes, "|") + `)\b`
+	return pattern{`\bXid \([^)]*\): ` + anyCode, `caused by previous Xid ` + anyCode}
 }
