@@ -1,0 +1,75 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtune/ringtune/internal/diagnose"
+)
+
+func newDiagnoseCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "diagnose LOG",
+		Short:   "Name the root cause in an engine's log",
+		Example: "  ringtune diagnose server.log\n  docker logs my-server 2>&1 | ringtune diagnose - --json",
+		Args:    oneArgument("the log, or - for standard input"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// A read from a pipe can block for ever, and must not hold up an interrupt.
+			var finding diagnose.Finding
+			done := make(chan error, 1)
+			go func() {
+				var err error
+				finding, err = diagnoseFile(args[0])
+				done <- err
+			}()
+			select {
+			case <-cmd.Context().Done():
+				return cmd.Context().Err()
+			case err := <-done:
+				if err != nil {
+					return err
+				}
+			}
+			if !asJSON {
+				_, err := fmt.Print(describeFinding(finding))
+				return err
+			}
+			out := json.NewEncoder(os.Stdout)
+			out.SetEscapeHTML(false)
+			return out.Encode(finding)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
+	return cmd
+}
+
+func diagnoseFile(path string) (diagnose.Finding, error) {
+	if path == "-" {
+		return diagnose.Read(os.Stdin)
+	}
+	log, err := os.Open(path)
+	if err != nil {
+		return diagnose.Finding{}, err
+	}
+	defer log.Close()
+	return diagnose.Read(log)
+}
+
+func describeFinding(f diagnose.Finding) string {
+	if f.Class == diagnose.None {
+		return "none: the log shows no failure\n"
+	}
+	where := fmt.Sprintf("line %d", f.Line)
+	if f.Rank != nil {
+		where += fmt.Sprintf(", rank %d", *f.Rank)
+	}
+	if f.Phase != "" {
+		where += ", during " + strings.ReplaceAll(f.Phase, "_", " ")
+	}
+	return fmt.Sprintf("%s: %s\n  %s\n%s\n", f.Class, where, f.Evidence, f.Advice)
+}
