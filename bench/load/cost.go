@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	costStreams = 512
+	costInput   = 128
+	costOutput  = 256
+	costRounds  = 4 // requests for each stream
+	leastRatio  = 2
+)
+
+// A spending is what a client used between two moments of steady streaming.
+type spending struct {
+	tokens, seconds, cpuSeconds float64
+
+	// CPU seconds of all but the client and the server. A starved client finds several tokens at
+	// each read, which blurs its timing and flatters its cost.
+	others float64
+}
+
+func (s spending) perCPUSecond() float64 { return s.tokens / s.cpuSeconds }
+
+// cost compares the CPU that ringtune and its peers need for the same streams.
+func cost(ctx context.Context, r *rig) error {
+	gap := 20 * time.Millisecond
+	server, err := r.startKnown(ctx, script{TTFT: 100 * time.Millisecond, Gap: gap, PerChunk: 1})
+	if err != nil {
+		return err
+	}
+	defer server.stop()
+	clients, err := r.peers(server.url)
+	if err != nil {
+		return err
+	}
+	ringtune := client{"ringtune", r.benchCommand(server.url, fmt.Sprintf(
+		"--concurrency %d --input-tokens %d --output-tokens %d --warmup 2s --window %v",
+		costStreams, costInput, costOutput, (costRounds-1)*costOutput*gap))}
+
+	header("Client", "tok/s", "Cores", "Tokens a CPU-second", "ringtune's lead", "Cores of other programs")
+	var ours float64
+	for i, c := range append([]client{ringtune}, clients...) {
+		s, err := r.spend(ctx, server, c)
+		if err != nil {
+			return err
+		}
+		lead := ""
+		if i == 0 {
+			ours = s.perCPUSecond()
+		} else {
+			lead = fmt.Sprintf("%.1fx", ours/s.perCPUSecond())
+			r.require(ours >= leastRatio*s.perCPUSecond(), "the lead over %s is under %dx", c.name, leastRatio)
+		}
+		row(c.name, fmt.Sprintf("%.0f", s.tokens/s.seconds), fmt.Sprintf("%.2f", s.cpuSeconds/s.seconds),
+			fmt.Sprintf("%.0f", s.perCPUSecond()), lead, fmt.Sprintf("%.2f", max(0, s.others/s.seconds)))
+	}
+	return nil
+}
+
+// spend measures from the moment a client has sent its second round of requests until it has sent
+// its last. That leaves out start-up and reporting. As the moments are whole rounds apart, a slow
+// client has as many tokens waiting in its sockets at both.
+func (r *rig) spend(ctx context.Context, server *endpoint, c client) (spending, error) {
+	var before, now counts
+	if err := server.getJSON("/counts", &before); err != nil {
+		return spending{}, err
+	}
+	p, err := r.start(ctx, c.argv...)
+	if err != nil {
+		return spending{}, err
+	}
+	defer p.stop()
+	began := time.Now()
+	var marks []spending
+	for _, round := range []int64{2, costRounds} {
+		var lost error
+		err := p.until("its last request", func() bool {
+			lost = server.getJSON("/counts", &now)
+			return lost != nil || now.Requests-before.Requests >= round*costStreams
+		})
+		if err := errors.Join(err, lost); err != nil {
+			return spending{}, err
+		}
+		cpu := p.cpuSeconds()
+		marks = append(marks, spending{float64(now.Tokens), time.Since(began).Seconds(), cpu, machineCPUSeconds() - cpu - server.cpuSeconds()})
+	}
+	first, last := marks[0], marks[1]
+	return spending{last.tokens - first.tokens, last.seconds - first.seconds, last.cpuSeconds - first.cpuSeconds, last.others - first.others}, p.wait()
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// A script says how the known server answers. It never slows with load, as far as its CPU allows.
+type script struct {
+	Address   string
+	TTFT, Gap time.Duration // before the first chunk, and between chunks
+	PerChunk  int           // tokens
+	FinalOnly bool          // it ignores a request for running usage
+	Record    bool          // it keeps the time of every chunk
+}
+
+type server struct {
+	script
+	ledger
+}
+
+// serve is the known server's process.
+func serve(scriptJSON string) error {
+	var s server
+	if err := json.Unmarshal([]byte(scriptJSON), &s.script); err != nil {
+		return err
+	}
+	http.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
+	http.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"object":"list","data":[{"id":"known","object":"model"}]}`)
+	})
+	http.HandleFunc("POST /v1/completions", s.complete)
+	http.HandleFunc("GET /metrics", s.markWindow)
+	http.HandleFunc("GET /counts", s.serveCounts)
+	http.HandleFunc("GET /truth", s.serveTruth)
+	return http.ListenAndServe(s.Address, nil)
+}
+
+// Events have the fields, and so the size, of vLLM's.
+const (
+	eventHead  = `data: {"id":"cmpl-8f0e2b6c4d1a9e73","object":"text_completion","created":1700000000,"model":"known","choices":[`
+	chunkEvent = eventHead + `{"index":0,"text":"%s","logprobs":null,"finish_reason":%s,"stop_reason":null,"prompt_token_ids":null,"token_ids":null}],"usage":%s}` + "\n\n"
+	lastEvents = eventHead + `],"usage":%s}` + "\n\ndata: [DONE]\n\n"
+)
+
+func (s *server) complete(w http.ResponseWriter, r *http.Request) {
+	arrived := time.Now()
+	var ask struct {
+		Prompt    any // some clients send a list of one
+		MaxTokens int `json:"max_tokens"`
+		Options   struct {
+			Running bool `json:"continuous_usage_stats"`
+		} `json:"stream_options"`
+	}
+	body, _ := io.ReadAll(r.Body) // to its end, or net/http does not notice a client that leaves
+	if err := json.Unmarshal(body, &ask); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	prompt := len(strings.Fields(fmt.Sprint(ask.Prompt)))
+	usage := func(sent int) string {
+		return fmt.Sprintf(`{"prompt_tokens":%d,"total_tokens":%d,"completion_tokens":%d}`, prompt, prompt+sent, sent)
+	}
+	s.requests.Add(1)
+	reply := &reply{arrived: arrived}
+	w.Header().Set("Content-Type", "text/event-stream")
+	// Deadlines are absolute, so that one late chunk does not delay the rest.
+	for sent, due := 0, arrived.Add(s.TTFT); sent < ask.MaxTokens; due = due.Add(s.Gap) {
+		if time.Sleep(time.Until(due)); r.Context().Err() != nil {
+			return
+		}
+		n := min(s.PerChunk, ask.MaxTokens-sent)
+		sent += n
+		finish, running := "null", "null"
+		if sent == ask.MaxTokens {
+			finish = `"length"`
+		}
+		if ask.Options.Running && !s.FinalOnly {
+			running = usage(sent)
+		}
+		fmt.Fprintf(w, chunkEvent, strings.Repeat(" word", n), finish, running)
+		if s.tokens.Add(int64(n)); s.Record {
+			s.add(reply, n, sent == ask.MaxTokens)
+		}
+		w.(http.Flusher).Flush()
+	}
+	fmt.Fprintf(w, lastEvents, usage(ask.MaxTokens))
+}
