@@ -29,7 +29,7 @@ type link struct {
 }
 
 func dial(ctx context.Context, e host.Endpoint, options Options, attended bool) (*link, error) {
-	cmd, err := transportCommand(e, options.SSHConfig, attended)
+	cmd, err := transportCommand(e, options, attended)
 	if err != nil {
 		return nil, err
 	}

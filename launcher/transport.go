@@ -38,17 +38,17 @@ type transport struct {
 
 // transportCommand returns the process that gives a shell on the node, or on this machine the agent itself.
 // Ctrl-C must not reach it, or the stop of the server could not be seen through.
-func transportCommand(e host.Endpoint, sshConfig string, attended bool) (*exec.Cmd, error) {
+func transportCommand(e host.Endpoint, options Options, attended bool) (*exec.Cmd, error) {
 	var cmd *exec.Cmd
 	switch {
 	case e.SSH != "":
 		args := []string{
 			"-T", // a terminal would echo our input, secrets included
 			"-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes",
-			"-o", "ServerAliveInterval=15", "-o", "ServerAliveCountMax=8",
+			"-o", "ServerAliveInterval=15", "-o", fmt.Sprintf("ServerAliveCountMax=%.0f", 1+options.Patience.Seconds()/15),
 		}
-		if sshConfig != "" {
-			args = append(args, "-F", sshConfig)
+		if options.SSHConfig != "" {
+			args = append(args, "-F", options.SSHConfig)
 		}
 		if !attended {
 			args = append(args, "-o", "BatchMode=yes")

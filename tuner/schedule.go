@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/search"
 	"github.com/ringtune/ringtune/space"
@@ -153,6 +154,10 @@ func (s schedule) checkMeasurable(slot string) error {
 		return nil
 	}
 	for _, ref := range s.record.Goal.Refs() {
+		// A baseline too slow to give a latency has missed that limit, and a candidate may yet meet it.
+		if goal.IsLatency(ref.Metric) && ref != s.record.Goal.Ref {
+			continue
+		}
 		if !slices.ContainsFunc(baseline.Results, func(result record.Result) bool {
 			_, measured := result.Metrics[ref.Metric]
 			return measured && ref.Covers(result.Measurement)
