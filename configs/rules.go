@@ -9,18 +9,23 @@ import (
 
 func (p *parser) parseRules(n node) {
 	n = p.fields(n, "add", "disable")
-	all := rules.Builtin()
+	all := append(rules.Builtin(), rules.HelpCheck)
 	var ids []string
 	for _, r := range all {
 		ids = append(ids, r.ID)
 	}
 	for _, item := range n.get("add").each() {
-		item = p.fields(item, "id", "when", "reason")
+		item = p.fields(item, "id", "when", "action", "reason")
 		r := rules.Rule{
-			ID:   p.text(p.require(item, "id", "give the rule a short name"), ""),
-			When: p.expression(expressionUse{at: p.require(item, "when", "give the condition under which a candidate is pruned")}),
+			ID:     p.text(p.require(item, "id", "give the rule a short name"), ""),
+			When:   p.expression(expressionUse{at: p.require(item, "when", "give the condition under which a candidate is pruned or warned of")}),
+			Action: rules.Action(p.oneOf(item.get("action"), string(rules.Prune), string(rules.Prune), string(rules.Warn))),
 		}
-		r.Reason = p.text(item.get("reason"), "the campaign rules out "+r.When)
+		reason := "the campaign rules out "
+		if r.Action == rules.Warn {
+			reason = "the campaign warns of "
+		}
+		r.Reason = p.text(item.get("reason"), reason+r.When)
 		if r.ID == "require" || r.ID != "" && slices.Contains(ids, r.ID) {
 			p.errorf(item.get("id"), "there already is a rule %s; choose another id", r.ID)
 		}

@@ -31,7 +31,7 @@ var sglang = &Engine{
 			"speculative-draft-model-path speculative-draft-model",
 		),
 		Defaults: defaults(
-			"tp-size=1 pp-size=1 dp-size=1 ep-size=1 nnodes=1",
+			"tp-size=1 pp-size=1 dp-size=1 ep-size=1 attn-dp-size=1 nnodes=1",
 			"schedule-policy=fcfs schedule-conservativeness=1.0",
 			"kv-cache-dtype=auto dtype=auto moe-runner-backend=auto moe-a2a-backend=none",
 			"stream-interval=1 scheduler-recv-interval=1 tokenizer-worker-num=1 torch-compile-max-bs=32",
@@ -64,6 +64,15 @@ var vllm = &Engine{
 			"decode-context-parallel-size dcp",
 			"prefill-context-parallel-size pcp",
 			"data-parallel-size-local dpl",
+			"data-parallel-rank dpn",
+			"data-parallel-start-rank dpr",
+			"data-parallel-address dpa",
+			"data-parallel-rpc-port dpp",
+			"data-parallel-backend dpb",
+			"data-parallel-hybrid-lb dph",
+			"data-parallel-external-lb dpe",
+			"nnodes n",
+			"node-rank r",
 			"api-server-count asc",
 			"gpu-memory-utilization device-memory-utilization",
 			"attention-config ac",
@@ -80,7 +89,7 @@ var vllm = &Engine{
 		),
 		Negates: true,
 	},
-	world:       []string{"tensor-parallel-size", "pipeline-parallel-size", "data-parallel-size"},
+	world:       []string{"tensor-parallel-size", "pipeline-parallel-size", "data-parallel-size", "prefill-context-parallel-size"},
 	versionArgs: []string{"--version"},
 }
 

@@ -2,8 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -22,74 +20,33 @@ func newJudge(name string, facts map[string]any, params ...space.Param) Judge {
 }
 
 func value(text string) space.Value {
+	if text == "unset" {
+		return space.Value{}
+	}
 	if text == "true" || text == "false" {
 		return space.Value{Kind: space.Switch, Text: text}
 	}
 	return space.Scalar(text)
 }
 
-func TestBuiltinRules(t *testing.T) {
-	nccl := func(version string) map[string]any { return map[string]any{"nccl.version": version} }
-	sm := func(n int) map[string]any { return map[string]any{"gpu.sm": n, "gpu.count": 8, "nodes": 1} }
-	fired := map[string]bool{}
-	for _, c := range []struct {
-		engine, settings string
-		facts            map[string]any
-		want             string
-	}{
-		{"sglang", "tp-size=8 NCCL_ALGO=Tree", nil, "nccl-algo-allgather"},
-		{"sglang", "tp-size=8 NCCL_ALGO=tree", nccl("2.24.3"), "nccl-algo-allgather"},
-		{"sglang", "tp-size=8 NCCL_ALGO=Tree dtype=bfloat16", nccl("2.100.1"), "nccl-algo-allgather"},
-		{"sglang", "tp-size=8 NCCL_ALGO=Tree,NVLSTree;", nil, "nccl-algo-allgather"},
-		{"sglang", "pp-size=2 NCCL_ALGO=ring;allgather:tree", nil, "nccl-algo-allgather"},
-		{"vllm", "data-parallel-size=2 NCCL_ALGO=Tree", nil, "nccl-algo-allgather"},
-		{"custom", "tp=2 NCCL_ALGO=Tree", nil, "nccl-algo-allgather"},
-		{"custom", "NCCL_ALGO=Tree", sm(90), "nccl-algo-allgather"},
-		{"custom", "NCCL_ALGO=Tree", map[string]any{"nodes": 1}, ""},
-		{"sglang", "NCCL_ALGO=Tree", sm(90), ""},
-		{"sglang", "tp-size=8 NCCL_ALGO=Tree", nccl("2.23.4"), ""},
-		{"sglang", "tp-size=8 NCCL_ALGO=Tree", nccl("2.9.6"), ""},
-		{"sglang", "tp-size=8 NCCL_ALGO=Tree,Ring", nil, ""},
-		{"sglang", "tp-size=8 NCCL_ALGO=^Tree", nil, ""},
-		{"sglang", "tp-size=8 NCCL_ALGO=allreduce:tree", nil, ""},
-		{"sglang", "tp-size=8 NCCL_ALGO=ring;allreduce:tree", nil, ""},
-		{"sglang", "tp-size=8 NCCL_ALGO=", nil, ""},
-		{"sglang", "tp-size=8 NCCL_ALGO=^Ring", nil, "nccl-algo-uncovered"},
-		{"sglang", "tp-size=8 NCCL_ALGO=allreduce:pat", nil, "nccl-algo-uncovered"},
-		{"sglang", "tp-size=8 NCCL_ALGO=allreduce:tree;ring", nil, "nccl-algo-syntax"},
-		{"sglang", "tp-size=8 NCCL_ALGO=Auto", nccl("2.21.5"), ""},
-		{"sglang", "tp-size=8 enable-flashinfer-allreduce-fusion=true", sm(120), "allreduce-fusion-sm120"},
-		{"sglang", "tp-size=8 flashinfer-allreduce-fusion-backend=auto", sm(120), "allreduce-fusion-sm120"},
-		{"vllm", `tensor-parallel-size=2 compilation-config={"pass_config":{"fuse_allreduce_rms":true}}`, sm(120), "allreduce-fusion-sm120"},
-		{"vllm", "tensor-parallel-size=2 compilation-config.pass_config.fuse_allreduce_rms=false", sm(120), ""},
-		{"sglang", "tp-size=8 enable-flashinfer-allreduce-fusion=false", sm(120), ""},
-		{"sglang", "tp-size=8 enable-flashinfer-allreduce-fusion=true", sm(100), ""},
-		{"sglang", "tp-size=8 enable-flashinfer-allreduce-fusion=true", nil, ""},
-	} {
-		j := newJudge(c.engine, c.facts)
-		j.Space.Baseline = space.Config{Flags: map[string]space.Value{}, Env: map[string]space.Value{}}
-		for setting := range strings.FieldsSeq(c.settings) {
-			if name, text, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "NCCL_") {
-				j.Space.Baseline.Env[name] = value(text)
-			} else {
-				j.Space.Baseline.Flags[name] = value(text)
-			}
-		}
-		merged, err := j.Space.Merge(nil, c.facts)
-		if err != nil {
-			t.Fatal(err)
-		}
-		var ids []string
-		for _, r := range j.Broken(merged) {
-			ids, fired[r.ID] = append(ids, r.ID), true
-		}
-		if got := strings.Join(ids, " "); got != c.want {
-			t.Errorf("%s %s with %v breaks %q, want %q", c.engine, c.settings, c.facts, got, c.want)
-		}
+func param(name string, choices ...string) space.Param {
+	p := space.Param{Name: name, Scope: space.Flag}
+	if name == strings.ToUpper(name) {
+		p.Scope = space.Env
 	}
-	if len(fired) != len(Builtin()) {
-		t.Errorf("only %v have a test", slices.Collect(maps.Keys(fired)))
+	for _, text := range choices {
+		p.Choices = append(p.Choices, value(text))
 	}
+	return p
+}
+
+func flags(settings string) map[string]space.Value {
+	table := map[string]space.Value{}
+	for setting := range strings.FieldsSeq(settings) {
+		name, text, _ := strings.Cut(setting, "=")
+		table[name] = value(text)
+	}
+	return table
 }
 
 func TestSurveyNamesWhatIsPruned(t *testing.T) {
@@ -112,5 +69,97 @@ func TestSurveyNamesWhatIsPruned(t *testing.T) {
 	}
 	if reason := s.Pruned[0].Reason; !strings.Contains(reason, "AllGather") || !strings.Contains(reason, "ring;allreduce:tree") {
 		t.Errorf("reason %q", reason)
+	}
+}
+
+func TestSurveyWarns(t *testing.T) {
+	for _, c := range []struct {
+		engine, baseline string
+		params           []space.Param
+		want             []string // what comes before each reason
+	}{
+		{"sglang", "", []space.Param{param("num-continuous-decode-steps", "unset", "2", "4")}, []string{"num-continuous-decode-steps=2 or 4"}},
+		{"sglang", "num-continuous-decode-steps=4", []space.Param{param("a", "1", "2")}, []string{"the baseline has num-continuous-decode-steps=4"}},
+		{"vllm", "enforce-eager=true", []space.Param{param("max-cudagraph-capture-size", "8", "16")}, []string{"max-cudagraph-capture-size is searched, but does nothing"}},
+		{"vllm", "", []space.Param{param("enforce-eager", "true", "false"), param("max-cudagraph-capture-size", "8", "16")}, nil},
+		{"vllm", "enforce-eager=true max-cudagraph-capture-size=8", []space.Param{param("a", "1", "2")}, nil},
+		{"vllm", "", []space.Param{param("a", "1", "2", "3"), param("b", "1", "2")}, []string{"a=2 with b=2; a=3"}},
+		// Nothing is said of what is pruned anyway.
+		{"vllm", "b=9 max-num-batched-tokens=1", []space.Param{param("a", "3"), param("max-num-seqs", "2")}, nil},
+	} {
+		j := newJudge(c.engine, nil, c.params...)
+		j.Space.Baseline.Flags = flags(c.baseline)
+		j.Rules = append(j.Rules, Rule{ID: "mine", Action: Warn, When: "a + b > 3", Reason: "hm"})
+		var got []string
+		for _, line := range j.Survey().Warnings {
+			subject, _, _ := strings.Cut(line, ": ")
+			got = append(got, subject)
+		}
+		if diff := cmp.Diff(c.want, got); diff != "" {
+			t.Errorf("%s with %q:\n%s", c.engine, c.baseline, diff)
+		}
+	}
+}
+
+func TestRulesHoldBackWhereTheyCannotSee(t *testing.T) {
+	const dbo = "enable-dbo"
+	j := newJudge("vllm", release("0.32.0"), param(dbo, "true"), space.Param{
+		Name: "build", Scope: space.Bundle, Choices: []space.Value{value("same"), value("other")},
+		Options: map[string]space.Config{"other": {Command: []string{"/new/vllm", "serve"}}},
+	})
+	allows := func(build string) bool {
+		return j.Narrow().Allow(space.Point{dbo: value("true"), "build": value(build)}) != nil
+	}
+	if allows("same") || !allows("other") {
+		t.Error("the baseline's release must decide for its own command, and no other")
+	}
+	j.Space.Baseline.Command = []string{"vllm", "serve", "--all2all-backend=nixl_ep"}
+	if !allows("same") {
+		t.Error("a flag in the command was taken to be unset")
+	}
+	j.Space.Baseline.Command, j.Server.AppendArgs = []string{"./start.sh"}, false
+	if !allows("same") {
+		t.Error("a script's own flags were taken to be unset")
+	}
+}
+
+func TestNarrowKeepsWhatCanHold(t *testing.T) {
+	j := newJudge("vllm", sm(90), param("max-num-seqs", "64", "512"), param("a", "1", "2"))
+	j.Space.Baseline.Flags = flags("tensor-parallel-size=2 max-num-batched-tokens=256")
+	j.Space.Baseline.Flags["derived"] = space.Value{Kind: space.Derived, Text: "(a ?? 0) * 2"}
+	j.Rules = append(j.Rules, Require("derived < 4"), Require("tp == 2"), Rule{ID: "always", When: "tp == 2"})
+	var got []string
+	for _, r := range j.Narrow().Rules {
+		got = append(got, r.ID)
+	}
+	if diff := cmp.Diff([]string{"vllm-token-budget", "require", "always"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func crowdedJudge() Judge {
+	return newJudge("sglang", sm(120),
+		param("tp-size", "2", "4", "8"), param("attn-dp-size", "1", "2", "4"), param("page-size", "1", "64"),
+		param("attention-backend", "fa3", "triton", "dsa"), param("moe-runner-backend", "triton", "flashinfer_cutlass"),
+		param("NCCL_ALGO", "unset", "Ring", "Tree"), param("num-continuous-decode-steps", "1", "2"),
+		space.Param{Name: "chunked-prefill-size", Scope: space.Flag, Range: &space.Range{Min: 1024, Max: 32768, Step: 1024}},
+	)
+}
+
+func TestNarrowChangesNoVerdict(t *testing.T) {
+	j := crowdedJudge()
+	narrow := j.Narrow()
+	for point := range j.Space.Survey(200) {
+		c, err := j.Space.Merge(point, j.Facts)
+		if err != nil || verdict(j, c) != verdict(narrow, c) {
+			t.Fatalf("%v: error %v, or the verdicts differ", point, err)
+		}
+	}
+}
+
+func BenchmarkSurvey(b *testing.B) {
+	j := crowdedJudge()
+	for b.Loop() {
+		j.Survey()
 	}
 }

@@ -1,0 +1,135 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/space"
+)
+
+// explain lists the values of the rule's main setting that it prunes, and for
+// those that it prunes only sometimes, the other settings that take part.
+func (j Judge) explain(f *finding, all []*space.Candidate) []record.Pruned {
+	settings := j.varying(f.rule.settings(), all)
+	main, others := settings[0], settings[1:]
+	groups := map[string][]*space.Candidate{}
+	for _, c := range all {
+		groups[j.show(c, main)] = append(groups[j.show(c, main)], c)
+	}
+
+	var entries []record.Pruned
+	var values []string
+	pruned := map[string]bool{}
+	for _, value := range sortValues(slices.Collect(maps.Keys(groups))) {
+		group := groups[value]
+		values = append(values, value)
+		if !slices.ContainsFunc(group, func(c *space.Candidate) bool { return f.hit[c] }) {
+			continue
+		}
+		pruned[value] = true
+		entries = append(entries, record.Pruned{
+			Setting: j.written(main), Value: value, With: j.company(f, group, others), Rule: f.rule.ID, Reason: f.rule.Reason,
+		})
+	}
+	if span, ok := spanOf(values, pruned); ok {
+		group := slices.DeleteFunc(slices.Clone(all), func(c *space.Candidate) bool { return !pruned[j.show(c, main)] })
+		entries[0].Value, entries[0].With = span, j.company(f, group, others)
+		return entries[:1]
+	}
+	return entries
+}
+
+// company describes what else the pruned members of a group have. It is empty if all are pruned.
+func (j Judge) company(f *finding, group []*space.Candidate, others []string) string {
+	if !slices.ContainsFunc(group, func(c *space.Candidate) bool { return !f.hit[c] }) {
+		return ""
+	}
+	var parts []string
+	for _, name := range others {
+		pruned := map[string]bool{}
+		for _, c := range group {
+			value := j.show(c, name)
+			pruned[value] = pruned[value] || f.hit[c]
+		}
+		values := sortValues(slices.Collect(maps.Keys(pruned)))
+		hits := slices.DeleteFunc(slices.Clone(values), func(v string) bool { return !pruned[v] })
+		if span, ok := spanOf(values, pruned); ok && len(hits) < len(values) {
+			parts = append(parts, j.written(name)+"="+span)
+		} else if len(hits) < len(values) {
+			parts = append(parts, j.written(name)+"="+strings.Join(hits, " or "))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "some other settings")
+}
+
+// varying keeps the settings that differ among the candidates, or else the first that is set.
+func (j Judge) varying(names []string, all []*space.Candidate) []string {
+	kept := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		first := j.show(all[0], name)
+		return !slices.ContainsFunc(all, func(c *space.Candidate) bool { return j.show(c, name) != first })
+	})
+	if len(kept) > 0 {
+		return kept
+	}
+	for _, name := range names {
+		if all[0].Value(name).Kind != space.Unset {
+			return []string{name}
+		}
+	}
+	return append(slices.Clone(names), "any setting")[:1]
+}
+
+func (j Judge) show(c *space.Candidate, name string) string {
+	if name == "ranks" {
+		if n, ok := j.ranks(c).(int); ok {
+			return strconv.Itoa(n)
+		}
+	}
+	return c.Value(name).String()
+}
+
+// written returns a name as the campaign spells it.
+func (j Judge) written(name string) string {
+	names := slices.Collect(maps.Keys(j.Space.Baseline.Flags))
+	for _, p := range j.Space.Params {
+		names = append(names, p.Name)
+		for _, option := range p.Options {
+			names = slices.AppendSeq(names, maps.Keys(option.Flags))
+		}
+	}
+	for _, candidate := range names {
+		if j.Space.Identifier(candidate) == j.Space.Identifier(name) {
+			return candidate
+		}
+	}
+	return name
+}
+
+// sortValues puts numbers in order, after any words.
+func sortValues(values []string) []string {
+	slices.SortFunc(values, func(a, b string) int {
+		x, _ := strconv.ParseFloat(a, 64)
+		y, _ := strconv.ParseFloat(b, 64)
+		return cmp.Or(cmp.Compare(x, y), cmp.Compare(a, b))
+	})
+	return values
+}
+
+// spanOf shortens a long list of pruned numbers to its ends, so that a range does not fill the page.
+func spanOf(values []string, pruned map[string]bool) (string, bool) {
+	const longestList = 4
+	hits := slices.DeleteFunc(slices.Clone(values), func(v string) bool { return !pruned[v] })
+	if len(hits) <= longestList || slices.ContainsFunc(hits, func(v string) bool { return space.Scalar(v).Kind != space.Number }) {
+		return "", false
+	}
+	first, last := hits[0], hits[len(hits)-1]
+	if slices.Index(values, last)-slices.Index(values, first) >= len(hits) {
+		return fmt.Sprintf("some of %s to %s", first, last), true
+	}
+	return first + " to " + last, true
+}

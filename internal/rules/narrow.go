@@ -1,0 +1,98 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/space"
+)
+
+// Narrow returns a judge that gives the same verdicts sooner. It drops the rules
+// about other engines and releases, and those that the fixed settings rule out.
+// Its space and facts must not change afterwards.
+func (j Judge) Narrow() Judge {
+	baseline, err := j.Space.Merge(nil, j.Facts)
+	if err != nil {
+		return j
+	}
+	moving, lookup := j.moving(), j.Lookup(baseline)
+	j.Rules = slices.DeleteFunc(slices.Clone(j.Rules), func(r Rule) bool {
+		if !j.concerns(r) || j.action(r, baseline) == "" && !j.comparesBuilds() || r.Ignores != nil && j.ignored(r) == nil {
+			return true
+		}
+		// An evaluation that reads nothing that moves goes the same way for every candidate.
+		settled := true
+		r.memo = nil // it would read every name
+		holds, err := r.holds(baseline, func(name string) any {
+			settled = settled && !j.moves(name, moving)
+			return lookup(name)
+		})
+		return settled && !holds && err == nil
+	})
+	for i, r := range j.Rules {
+		j.Rules[i].memo = newMemo(slices.DeleteFunc(r.names(), func(name string) bool { return !j.moves(name, moving) }))
+	}
+	return j
+}
+
+func (j Judge) comparesBuilds() bool {
+	for _, p := range j.Space.Params {
+		for _, option := range p.Options {
+			if option.Command != nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// searched lists the parameters, and what the options of bundles set.
+func (j Judge) searched() []string {
+	var names []string
+	for _, p := range j.Space.Params {
+		names = append(names, p.Name)
+		for _, option := range p.Options {
+			names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(option.Flags)), maps.Keys(option.Env))
+			if option.Model != "" {
+				names = append(names, "model")
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// moving lists the settings that may differ between candidates.
+func (j Judge) moving() []string {
+	names := j.searched()
+	for _, settings := range []map[string]space.Value{j.Space.Baseline.Flags, j.Space.Baseline.Env} {
+		for name, v := range settings {
+			if v.Kind == space.Derived {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// moves reports whether what Lookup gives for a name depends on any of the moving settings.
+func (j Judge) moves(name string, moving []string) bool {
+	switch {
+	case slices.Contains(Facts, name):
+		return false
+	case name == "ranks":
+		return slices.ContainsFunc(moving, j.Server.SetsParallelism)
+	case name == "server.gpus":
+		return j.moves("ranks", moving) || j.moves("enable-dp-attention", moving)
+	case strings.HasPrefix(name, "nccl."):
+		name = "NCCL_ALGO"
+	}
+	return slices.ContainsFunc(moving, func(other string) bool { return j.overlap(name, other) })
+}
+
+// overlap reports whether two names are one setting, or one may be a key in the other's JSON.
+func (j Judge) overlap(a, b string) bool {
+	a, b = j.Space.Identifier(a)+"_", j.Space.Identifier(b)+"_"
+	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+}

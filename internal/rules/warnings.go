@@ -1,0 +1,114 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/space"
+)
+
+// Cautions returns a line for each rule that warns of a candidate.
+func (j Judge) Cautions(c *space.Candidate) []string {
+	var lines []string
+	for _, r := range j.holding(c, Warn) {
+		names := r.settings()
+		if r.Ignores != nil {
+			names = j.ignored(r)
+		}
+		if settings := j.describe(c, names); settings != "" || r.Ignores == nil {
+			lines = append(lines, r.warning(cmp.Or(settings, "this configuration")))
+		}
+	}
+	return lines
+}
+
+func (r Rule) warning(subject string) string {
+	return fmt.Sprintf("%s: %s (rule %s)", subject, r.Reason, r.ID)
+}
+
+// describe writes those of the named settings that a candidate has.
+func (j Judge) describe(c *space.Candidate, names []string) string {
+	var parts []string
+	for _, name := range names {
+		if v := c.Value(name); v.Kind != space.Unset {
+			parts = append(parts, j.written(name)+"="+v.String())
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// ignored returns the searched settings that a rule is about.
+func (j Judge) ignored(r Rule) []string {
+	var names []string
+	for _, name := range j.searched() {
+		if slices.ContainsFunc(r.Ignores, func(pattern string) bool {
+			prefix, open := strings.CutSuffix(pattern, "*")
+			return open && strings.HasPrefix(name, prefix) || j.Space.Identifier(name) == j.Space.Identifier(pattern)
+		}) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// warnings sums up what the warning rules say of the baseline and of the allowed candidates.
+func (j Judge) warnings(found findings, allowed []*space.Candidate) []string {
+	var lines []string
+	told := map[string]string{} // rule → the baseline's settings that it is about
+	if baseline, err := j.Space.Merge(nil, j.Facts); err == nil {
+		for _, r := range j.holding(baseline, Warn) {
+			if r.Ignores == nil {
+				told[r.ID] = j.describe(baseline, r.settings())
+				lines = append(lines, r.warning(strings.TrimSuffix("the baseline has "+told[r.ID], " has ")))
+			}
+		}
+	}
+	for _, f := range found {
+		settings, ofBaseline := told[f.rule.ID]
+		switch {
+		case f.rule.Ignores != nil:
+			lines = append(lines, j.wasted(f, allowed)...)
+		case !ofBaseline || slices.ContainsFunc(allowed, func(c *space.Candidate) bool {
+			return f.hit[c] && j.describe(c, f.rule.settings()) != settings
+		}):
+			lines = append(lines, f.rule.warning(j.summary(f, allowed)))
+		}
+	}
+	return lines
+}
+
+// wasted warns of the searched settings that do nothing in every candidate that has them.
+func (j Judge) wasted(f *finding, allowed []*space.Candidate) []string {
+	var lines []string
+	for _, name := range j.ignored(f.rule) {
+		var idle, acts bool
+		for _, c := range allowed {
+			if c.Value(name).Kind != space.Unset {
+				idle, acts = idle || f.hit[c], acts || !f.hit[c]
+			}
+		}
+		if idle && !acts {
+			lines = append(lines, f.rule.warning(name+" is searched, but does nothing"))
+		}
+	}
+	return lines
+}
+
+// summary puts on one line the values that a rule warns of.
+func (j Judge) summary(f *finding, allowed []*space.Candidate) string {
+	var parts []string
+	entries := j.explain(f, allowed)
+	for i, e := range entries {
+		part := e.Setting + "=" + e.Value
+		if i > 0 && entries[i-1].With == e.With {
+			part, parts = parts[len(parts)-1]+" or "+e.Value, parts[:len(parts)-1]
+		}
+		if last := i+1 == len(entries) || entries[i+1].With != e.With; last && e.With != "" {
+			part += " with " + e.With
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, "; ")
+}
