@@ -18,23 +18,32 @@ exec "${p%/*}/python" -c "$2"`
 // VersionProbes returns commands whose output may hold versions, cheapest first.
 // A wrapper script gets none, because running it could start a server.
 func (e *Engine) VersionProbes(command []string) [][]string {
-	if e.IsCustom() {
+	switch i, python := e.program(command); {
+	case i < 0:
 		return nil
-	}
-	for i, arg := range command {
-		switch program, rest := path.Base(arg), command[i+1:]; {
-		case i > 0 && !passesOn(command[0]):
-			return nil
-		case strings.HasPrefix(program, "python") && slices.Contains(rest, "-m"):
-			return [][]string{slices.Concat(command[:i+1], []string{"-c", listPackages})}
-		case program == e.Name && len(rest) > 0 && rest[0] == "serve":
-			return [][]string{
-				slices.Concat(command[:i], []string{"sh", "-c", withPythonOf, "sh", arg, listPackages}),
-				slices.Concat(command[:i+1], e.versionArgs),
-			}
+	case python:
+		return [][]string{slices.Concat(command[:i+1], []string{"-c", listPackages})}
+	default:
+		return [][]string{
+			slices.Concat(command[:i], []string{"sh", "-c", withPythonOf, "sh", command[i], listPackages}),
+			slices.Concat(command[:i+1], e.versionArgs),
 		}
 	}
-	return nil
+}
+
+// program returns where a command names Python with a module, or the engine's own serve command, or else -1.
+func (e *Engine) program(command []string) (at int, python bool) {
+	for i, arg := range command {
+		switch program, rest := path.Base(arg), command[i+1:]; {
+		case e.IsCustom(), i > 0 && !passesOn(command[0]):
+			return -1, false
+		case strings.HasPrefix(program, "python") && slices.Contains(rest, "-m"):
+			return i, true
+		case program == e.Name && len(rest) > 0 && rest[0] == "serve":
+			return i, false
+		}
+	}
+	return -1, false
 }
 
 // passesOn reports whether a program is known to run the rest of its arguments and nothing else.
