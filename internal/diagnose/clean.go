@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"encoding/binary"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -14,10 +15,7 @@ const (
 // appendClean appends raw as valid text that cannot steer a terminal.
 func appendClean(text, raw []byte) []byte {
 	for len(raw) > 0 {
-		plain := 0
-		for plain < len(raw) && raw[plain]-' ' <= '~'-' ' {
-			plain++
-		}
+		plain := plainLength(raw)
 		text, raw = append(text, raw[:plain]...), raw[plain:]
 		r, size := utf8.DecodeRune(raw)
 		switch {
@@ -32,6 +30,21 @@ func appendClean(text, raw []byte) []byte {
 		raw = raw[size:]
 	}
 	return text
+}
+
+// plainLength measures the printable ASCII that starts raw, eight bytes at a time where it can.
+func plainLength(raw []byte) (n int) {
+	const ones = 0x0101010101010101
+	for ; n+8 <= len(raw); n += 8 {
+		// A byte outside the range sets a top bit in one of these.
+		if x := binary.LittleEndian.Uint64(raw[n:]); (x|(x-' '*ones)|(x+ones))&(0x80*ones) != 0 {
+			break
+		}
+	}
+	for n < len(raw) && raw[n] >= ' ' && raw[n] <= '~' {
+		n++
+	}
+	return n
 }
 
 // escapeLength measures the escape sequence that starts raw. A broken one is just its first byte.

@@ -88,7 +88,7 @@ func differ(rank, other int) bool { return rank != other && rank != noRank && ot
 
 // alarming reports whether the clues show a failure by themselves.
 func (cs clues) alarming() bool {
-	return slices.ContainsFunc(cs, func(c clue) bool { return !c.signature.harmless && !(c.outlived && c.signature.survivable()) })
+	return slices.ContainsFunc(cs, func(c clue) bool { return !c.signature.harmless && (!c.outlived || !c.signature.survivable()) })
 }
 
 // cause picks the earliest of the weightiest clues. Once a rank has crashed,
@@ -101,7 +101,8 @@ func (cs clues) cause() (Finding, bool) {
 	for i := range cs {
 		c := &cs[i]
 		crashed := (best.certain || best.uncaught) && best.signature.weight >= symptom && !best.contagious()
-		if c.signature.weight > best.signature.weight && !(crashed && c.contagious() && differ(c.rank, best.rank)) {
+		echo := crashed && c.contagious() && differ(c.rank, best.rank)
+		if c.signature.weight > best.signature.weight && !echo {
 			best = c
 		}
 	}

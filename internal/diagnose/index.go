@@ -28,7 +28,23 @@ type index[Row any] struct {
 type needle struct {
 	text       string
 	row        int
-	expression *regexp.Regexp
+	expression *expression
+}
+
+// An expression is a regular expression behind a quick test for the words that it needs.
+type expression struct {
+	compiled *regexp.Regexp
+	needs    [][]string // every match holds a text from each
+	literal  bool
+}
+
+func (e *expression) matches(text string) bool {
+	for _, texts := range e.needs {
+		if !slices.ContainsFunc(texts, func(t string) bool { return strings.Contains(text, t) }) {
+			return false
+		}
+	}
+	return e.literal || e.compiled.MatchString(text)
 }
 
 // lazyIndex puts off compiling, since most runs of the program read no log.
@@ -45,8 +61,16 @@ func lazyIndex[Row any](rows []Row, patternOf func(*Row) pattern) func() *index[
 }
 
 func (x *index[Row]) add(source string, row int) {
-	expression := regexp.MustCompile(source)
+	e := &expression{compiled: regexp.MustCompile(source)}
 	tree, _ := syntax.Parse(source, syntax.Perl) // it has just compiled
+	e.literal = tree.Op == syntax.OpLiteral
+	if tree.Op == syntax.OpConcat && tree.Sub[0].Op != syntax.OpBeginText { // an anchor fails fast by itself
+		for _, part := range tree.Sub {
+			if texts := needles(part); shortest(texts) > 0 {
+				e.needs = append(e.needs, texts)
+			}
+		}
+	}
 	for _, text := range needles(tree) {
 		if len(text) < gramSize {
 			panic("diagnose: too little fixed text in " + source)
@@ -56,14 +80,14 @@ func (x *index[Row]) add(source string, row int) {
 			*slot = uint16(len(x.buckets))
 			x.buckets = append(x.buckets, nil)
 		}
-		x.buckets[*slot] = append(x.buckets[*slot], needle{text, row, expression})
+		x.buckets[*slot] = append(x.buckets[*slot], needle{text, row, e})
 	}
 }
 
 // find gives the first row that matches, or nil, and an offset within the match.
 func (x *index[Row]) find(text string) (row *Row, offset int) {
 	best := len(x.rows)
-	failed := make([]*regexp.Regexp, 0, 8) // or a line that repeats a needle would take quadratic time
+	failed := make([]*expression, 0, 32) // or a line that repeats a needle would take quadratic time
 	for rest := text; len(rest) >= gramSize; rest = rest[1:] {
 		bucket := x.slots[gramHash(rest)]
 		if bucket == 0 {
@@ -73,7 +97,7 @@ func (x *index[Row]) find(text string) (row *Row, offset int) {
 			if n.row >= best || !strings.HasPrefix(rest, n.text) || slices.Contains(failed, n.expression) {
 				continue
 			}
-			if _, literal := n.expression.LiteralPrefix(); literal && n.expression.String()[0] != '^' || n.expression.MatchString(text) {
+			if n.expression.matches(text) {
 				best, row, offset = n.row, &x.rows[n.row], len(text)-len(rest)
 			} else {
 				failed = append(failed, n.expression)

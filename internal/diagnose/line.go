@@ -35,7 +35,10 @@ type line struct {
 func parse(text string, number int) line {
 	l := line{number: number, rank: noRank}
 	for {
-		trimmed := strings.TrimLeft(text, " ")
+		trimmed := text
+		for trimmed != "" && trimmed[0] == ' ' {
+			trimmed = trimmed[1:]
+		}
 		rest, ok := l.cutPrefix(trimmed)
 		if !ok {
 			rest, ok = l.cutBar(trimmed)

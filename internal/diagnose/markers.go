@@ -37,6 +37,7 @@ var markers = lazyIndex([]marker{
 		`^(\w+ w|W)atchdog timeout \(self\.watchdog_timeout=[\d.]+(, self\.soft=False)?\)`,
 		`^(WorkerProc|EngineCore) failed to start`, `^EngineCore (hit an exception|encountered a fatal error)`,
 		`^(Worker|Engine core) proc \S+ died unexpectedly`,
+		`^(\w+ g|G)ot fatal signal from worker processes, shutting down`,
 		`^RuntimeError: Engine core initialization failed`, `^[\w.]*EngineDeadError: `,
 	}},
 	// vLLM's worker logs the same words for a failed step and for a failed call to load an adapter.
@@ -57,7 +58,7 @@ var markers = lazyIndex([]marker{
 	{event: generated, phase: Serving, match: pattern{`^Prefill batch`, `^Decode batch`, `Avg generation throughput: [1-9]`}},
 	{event: answered, match: pattern{`HTTP/1\.1" 200`, `HTTP/1\.1" 400`}},
 	{event: stopping, match: pattern{
-		`^\[shutdown\] API server: shutdown triggered`, `^SIGTERM received\.`, `^Shutting down FastAPI HTTP server`,
+		`^\[shutdown\] API server: shutdown triggered`, `^SIGTERM received\.`, `^Shutting down FastAPI HTTP server`, `^Engine is gracefully shutting down`,
 		`CANCELLED AT \S+ (DUE TO (TIME LIMIT|PREEMPTION) )?\*\*\*`,
 	}},
 	{event: caught, match: pattern{
@@ -65,13 +66,15 @@ var markers = lazyIndex([]marker{
 		`^Error in (preprocessing|request|extracting tool|[\w ]*stream(ing| generator)|applying chat template)`,
 		`^Error (extracting|trying to handle streaming) .*tool call`, `^An error occurred in .\w+. while applying chat template`,
 		`^Invocation of \w+ method failed`, `^Failed to load plugin`, `^Can ?not initialize OpenAIServing`,
-		`^Exception in thread .*(_report_usage|usage_worker)`, `^Exception while exporting`,
+		`^Exception in thread .*(_report_usage|usage_worker)`, `^Exception while exporting`, `^\[http_server\] Error`,
+		`^(Runtime error|Exception .*) (during autotuning|for benchmark choice)`,
 	}},
 	{event: warned, match: pattern{`^Ignore import error`, `^Failed to (import|advance FSM)`, `^Error retrieving (safetensors|file list)`}},
 	{event: rejected, match: pattern{
 		`maximum context length (is|of) \d`, `is longer than the (model's context length|maximum model length)`, `Requested token count exceeds`,
 		`exceeds the maximum allowed length`, `'max_tokens' or 'max_completion_tokens' is too large`, `max_tokens must be at least`,
 		`VLLMValidationError`, `RequestValidationError`, `ClientDisconnect`, `Request is disconnected`, `TemplateError: `,
+		`validation errors? for \w*(Request|Param|Message|Response|Call|list\[)`,
 		`HTTPException: 4\d\d`, `may be provided in one (request|prompt)`, "The model `[^`]*` does not exist",
 	}},
 	{event: chained, match: pattern{`^During handling of the above exception`, `^The above exception was the direct cause`}},
@@ -83,5 +86,7 @@ var markers = lazyIndex([]marker{
 var shrugs = lazyIndex([]pattern{{
 	`[Ff]all(ing|s)? ?back`, `[Rr]etrying`, `will retry`, `[Ss]kipping`, `[Ii]gnor(ing|ed)\b`, `[Dd]isabling `, `(is|will be) disabled (because|due|for|since)`,
 	`[Tt]rying (port|again)`, `To silence this warning`, `[Ww]arning: `, `(Failed to|Unable to|ould not|annot) import `, `[Nn]on-fatal`,
-	`^.{0,80}[ \[|"](WARNING|INFO|DEBUG)[\]: "]`, `^Cannot use FA version`, `is not compatible with the current PyTorch installation`,
+	`^.{0,80}[ \[|"](WARNING|INFO|DEBUG)[\]: "]`, `^Cannot use FA version`, `No valid triton configs`, `[Aa]utotun(er|ing)`,
+	`(is not|will not be) (installed|available)`, `[Oo]ptional `, `tensorflow/`, `external/local_xla`,
+	`is not compatible with the current PyTorch installation`,
 }}, func(p *pattern) pattern { return *p })

@@ -5,6 +5,8 @@ import "strings"
 // Prefixes nest in any order, since each layer from the engine to the cluster adds its own.
 // They are cut by hand because regular expressions would take most of the time of a scan.
 
+const months = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
+
 // cutPrefix removes one prefix, and notes what it tells.
 func (l *line) cutPrefix(text string) (rest string, ok bool) {
 	if text == "" {
@@ -14,19 +16,36 @@ func (l *line) cutPrefix(text string) (rest string, ok bool) {
 	case '(': // (Worker_TP1 pid=901), from vLLM and Ray
 		tag, rest, closed := strings.Cut(text[1:], ")")
 		return rest, closed && l.readProcess(tag)
+	case '^': // a colour code, as a pager shows it
+		return strings.CutPrefix(text, "^[")
 	case '[':
+		end := 1
+		for end < len(text) && (isDigit(text[end]) || text[end] == ';') {
+			end++
+		}
+		if end > 1 && strings.HasPrefix(text[end:], "m") { // a colour code that has lost its escape
+			return text[end+1:], true
+		}
 		tag, rest, closed := strings.Cut(text[1:], "]")
 		return strings.TrimPrefix(rest, ":"), closed && l.readTag(tag)
-	case '|': // an exception group, or a column
+	case '|', '>': // an exception group, a column or a quotation
 		return text[1:], true
 	}
-	word, rest, _ := strings.Cut(text, " ")
+	return l.cutWord(text)
+}
+
+// cutWord removes a prefix that has no brackets around it.
+func (l *line) cutWord(text string) (rest string, ok bool) {
+	word, rest := cut(text, ' ')
 	after := text[len(word):]
-	name, message, _ := strings.Cut(word, ":")
-	switch {
-	case levelNamed(name) != unmarked:
-		l.level = levelNamed(name)
-		if logger, _, named := strings.Cut(message, ":"); named { // WARNING:root:message
+	if isDigit(word[0]) && isTime(word) {
+		return l.cutTime(word, after), true
+	}
+	name, message := cut(word, ':')
+	switch named := levelNamed(name); {
+	case named != unmarked:
+		l.level = named
+		if logger, _, ok := strings.Cut(message, ":"); ok { // WARNING:root:message
 			return text[len(name)+len(logger)+2:], true
 		}
 		if message != "" {
@@ -35,9 +54,7 @@ func (l *line) cutPrefix(text string) (rest string, ok bool) {
 		if name != word { // uvicorn pads its level
 			return strings.TrimLeft(rest, " "), true
 		}
-	case isDigit(word[0]) && isTime(word):
-		return l.cutTime(word, after), true
-	case isSource(word):
+	case isSource(name, message):
 	case word == "-" && l.stamped:
 	case word == "NCCL" && strings.HasPrefix(rest, "INFO "):
 		l.level = routine
@@ -48,7 +65,7 @@ func (l *line) cutPrefix(text string) (rest string, ok bool) {
 		l.level = glogLevel(word[0], grave)
 		_, rest, ok = strings.Cut(rest, "]")
 		return rest, ok
-	case len(word) == 3 && strings.Contains("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec", word):
+	case len(word) == 3 && strings.Contains(months, word):
 		return l.cutSyslog(rest)
 	case message != "" && isDigit(message[0]) && strings.HasPrefix(rest, "["): // NCCL's host:pid:tid [device]
 		_, rest, ok = strings.Cut(rest, "]")
@@ -82,15 +99,21 @@ func (l *line) readProcess(tag string) bool {
 
 func (l *line) readTag(tag string) bool {
 	tag = strings.TrimLeft(tag, " ")
-	word, _, _ := strings.Cut(tag, " ")
-	name, _, _ := strings.Cut(word, ":")
-	switch {
-	case tag == "":
+	if tag == "" {
 		return false
-	case isDigit(tag[0]): // SGLang's time and ranks; the kernel's uptime
+	}
+	if isDigit(tag[0]) { // SGLang's time and ranks; the kernel's uptime
 		l.stamped, l.record = true, strings.Contains(tag, " ")
-		l.readRank(tag)
-	case isSource(tag), strings.HasPrefix(tag, "pod/"):
+		if first := strings.IndexByte(tag, 'P'); first > 0 {
+			l.readRank(tag[first-1:])
+		}
+		return true
+	}
+	word, _ := cut(tag, ' ')
+	name, number := cut(word, ':')
+	name, _ = cut(name, '|') // [INFO|file.py:42], from transformers
+	switch {
+	case isSource(name, number), strings.HasPrefix(tag, "pod/"):
 	case levelNamed(name) != unmarked:
 		l.level = levelNamed(name)
 	case isGlog(word) && strings.Contains(tag, ":"): // c10
@@ -120,7 +143,7 @@ func (l *line) readRank(tag string) {
 }
 
 func (l *line) cutTime(word, rest string) string {
-	if task, ok := leadingNumber(word); ok && strings.IndexAny(word, ":-./") == len(word)-1 { // srun --label
+	if task, ok := leadingNumber(word); ok && len(word) < 8 && strings.IndexAny(word, ":-./") == len(word)-1 { // srun --label
 		l.process = -1 - task
 		return rest
 	}
@@ -185,15 +208,24 @@ func isTime(word string) bool {
 }
 
 // isSource recognises the place of a logging call, as in core.py:42.
-func isSource(word string) bool {
-	_, number, ok := strings.Cut(word, ".py:")
-	return ok && number != "" && isDigit(number[0]) && (isDigit(number[len(number)-1]) || number[len(number)-1] == ']')
+func isSource(file, number string) bool {
+	return strings.HasSuffix(file, ".py") && number != "" && isDigit(number[0]) && (isDigit(number[len(number)-1]) || number[len(number)-1] == ']')
 }
 
 // isUnit recognises text that starts with a program and its pid, as in vllm[7704]:.
 func isUnit(text string) bool {
-	word, _, _ := strings.Cut(text, " ")
+	word, _ := cut(text, ' ')
 	return len(word) > 4 && word[0] != '[' && strings.HasSuffix(word, "]:") && isDigit(word[len(word)-3])
+}
+
+// cut is strings.Cut for short words, on which it is faster.
+func cut(text string, separator byte) (before, after string) {
+	for i := range len(text) {
+		if text[i] == separator {
+			return text[:i], text[i+1:]
+		}
+	}
+	return text, ""
 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }

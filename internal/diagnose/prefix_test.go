@@ -52,6 +52,7 @@ func TestParse(t *testing.T) {
 		{"(EngineCore_DP0 pid=8) WARNING 03-04 10:15:09 [a/b.py:7] ", warning, noRank},
 		{"2026-03-04 10:15:09,120 - flashinfer.jit - INFO - ", routine, noRank},
 		{"2026-03-04 10:15:09.120 | WARNING  | ", warning, noRank},
+		{"> ^[[0;36m(Worker_TP1 pid=9)^[[0;0m [INFO|utils.py:7] ", routine, 1},
 		{"WARNING:root:", warning, noRank},
 		{"[rank1]:[W304 10:15:09.1 socket.cpp:20] ", warning, 1},
 		{"W0304 10:15:09.120000 77 torch/run.py:9] ", warning, noRank},

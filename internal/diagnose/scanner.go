@@ -3,7 +3,6 @@ package diagnose
 import (
 	"bytes"
 	"cmp"
-	"slices"
 	"strings"
 )
 
@@ -13,12 +12,12 @@ const maxLine = 32 << 10
 // Scanner reads a log as it is written. The zero value is ready.
 // It is not safe for concurrent use.
 type Scanner struct {
-	partial  []byte // the line being written
-	scratch  []byte
-	newlines int
-	last     string
-	previous line
-	story    story
+	partial                 []byte // the line being written
+	scratch                 []byte
+	newlines                int
+	last                    string
+	lastNumber, lastProcess int
+	story                   story
 }
 
 // Write takes the next piece of the log, cut anywhere. It never fails.
@@ -55,10 +54,10 @@ func (s *Scanner) endLine() {
 func (s *Scanner) read(raw []byte) {
 	s.scratch = appendClean(s.scratch[:0], raw)
 	l := parse(string(s.scratch), s.newlines+1)
-	if l.process == 0 && l.number == s.previous.number { // a collector prefixes only what comes before a carriage return
-		l.process = s.previous.process
+	if l.process == 0 && l.number == s.lastNumber { // a collector prefixes only what comes before a carriage return
+		l.process = s.lastProcess
 	}
-	s.previous = l
+	s.lastNumber, s.lastProcess = l.number, l.process
 	s.last = cmp.Or(l.text, l.bar, s.last) // a progress bar shows how far a server came
 	s.story.read(&l)
 }
@@ -68,7 +67,8 @@ func (s *Scanner) ended() *Scanner {
 	if len(s.partial) == 0 {
 		return s
 	}
-	c := Scanner{partial: slices.Clone(s.partial), newlines: s.newlines, last: s.last, previous: s.previous, story: s.story.clone()}
+	c := *s
+	c.story = s.story.clone()
 	c.endLine()
 	return &c
 }

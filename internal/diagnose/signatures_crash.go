@@ -29,7 +29,8 @@ var crashSignatures = []*signature{
 		match: pattern{
 			`Received sigquit`, `SIGQUIT received`, `scheduler is dead`, `died unexpectedly`, `EngineDeadError`, `See root cause above`, `See stack trace`,
 			`ChildFailedError`, `Engine process failed to start`, `(^|Scheduler|EngineCore|WorkerProc)\w* (hit an exception|failed to start|encountered a fatal error)`,
-			`Error: .*gloo.*Connection (reset|closed) by peer`, `^EOFError`, `Error: Executor failed`, `Error: Initialization failed\. Please see`,
+			`Error: .*gloo.*Connection (reset|closed) by peer`, `^EOFError`,
+			`DistNetworkError: .*(Connection reset|Broken pipe|Failed to recv)`, `Error: Executor failed`, `Error: Initialization failed\. Please see`,
 			`RayTaskError`, `RayActorError`, `ActorDiedError`, `ProcessRaisedException`, `BackendCompilerFailed: backend=\S+ raised:$`,
 			`Error: Error raised in subprocess`, `Exception in worker \w+ while processing`, `Error executing method `, `^WorkerProc failed`,
 			`Engine background task failed`, `Application startup failed`, `Error: Server process (exited|terminated)`,

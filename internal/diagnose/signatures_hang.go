@@ -16,7 +16,7 @@ var hangSignatures = []*signature{
 			`[Ww]atchdog timeout \(self\.watchdog_timeout=[\d.]+(, self\.soft=False)?\)`, `RPC call to \w+ timed out`,
 			`Watchdog caught collective operation timeout`, `Engine iteration timed out`, `watchdog got stuck for`, `RayChannelTimeoutError`,
 			`Timed out waiting \d+ms for (send|recv) operation`, `DeepEP (error: CPU recv timeout|timeout check failed)`, `No heartbeat received from`,
-			`Timeout at NCCL work`, `failed to pass monitoredBarrier`,
+			`^Watchdog timeout$`, `Timeout at NCCL work`, `failed to pass monitoredBarrier`,
 		},
 		advice: "A step never finished, often inside a collective. Try NCCL_P2P_DISABLE=1 with disable-custom-all-reduce, and check the links.",
 	},
@@ -28,6 +28,11 @@ var hangSignatures = []*signature{
 			`Timed out waiting for (new )?engine`, `could finish the model loading, but there are other ranks`, `RendezvousTimeoutError`,
 		},
 		advice: "Not every rank was ready in time. Check that all nodes started and can reach the head's address, and how long the weights take to load.",
+	},
+	{
+		id: "store-timeout", class: Hang, weight: hint, evenAsWarning: true,
+		match:  pattern{`waitForInput: socket .* timed out after`},
+		advice: "A rank gave up waiting for the others. Read the logs of the other nodes.",
 	},
 	{
 		id: "health-check", class: Hang, weight: hint,

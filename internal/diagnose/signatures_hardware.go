@@ -42,7 +42,7 @@ var hardwareSignatures = []*signature{
 	{
 		id: "driver", class: Hardware, weight: root, phase: Loading,
 		match: pattern{
-			`Found no NVIDIA driver`, `No (CUDA|HIP) GPUs are available`, `no CUDA-capable device is detected`, `^Failed to initialize NVML`,
+			`Found no NVIDIA driver`, `No (CUDA|HIP) GPUs are available`, `no CUDA-capable device is detected`, `(^|: )Failed to initialize NVML`,
 			`couldn't communicate with the NVIDIA driver`, `NVMLError_(Unknown|DriverNotLoaded|LibRmVersionMismatch)`,
 			`Error: Unexpected error from cudaGetDeviceCount.*Error (3|100|101|304|999):`,
 		},

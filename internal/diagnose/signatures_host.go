@@ -33,7 +33,7 @@ var hostSignatures = []*signature{
 		match: pattern{
 			`Could not find nvcc`, `Failed to find C compiler`, `CUDA_HOME .*not set`, `fatal error: \S+: No such file`, `InvalidCxxCompiler`,
 			`No such file or directory: '\S*(ninja|nvcc|gcc|g\+\+|ptxas|ldconfig)'`, `(nvcc|ninja|c\+\+): (command )?not found`, `Ninja is required`,
-			`cannot find -l\w+`, `libcuda\.so cannot found`, `nvcc fatal +: (Unknown option|Value)`, `unsupported GNU version`, `Unsupported \.version`,
+			`cannot find -l(cuda|nvrtc|cublas|stdc)`, `libcuda\.so cannot found`, `nvcc fatal +: (Unknown option|Value)`, `unsupported GNU version`, `Unsupported \.version`,
 			`driver on your system is too old`, `CUDA driver version is insufficient`, `PTX was compiled with an unsupported toolchain`,
 			`unsatisfied condition: cuda`, `could not select device driver`, `CUDA compiler and CUDA toolkit headers are incompatible`,
 		},
@@ -41,7 +41,8 @@ var hostSignatures = []*signature{
 	},
 	{
 		id: "build-failed", class: Environment, weight: symptom,
-		match:  pattern{`Ninja build failed`, `Error building extension`, `CalledProcessError: Command .*(gcc|/cc|g\+\+|nvcc|ninja)'`, `CppCompileError`},
+		match: pattern{`Ninja build failed`, `NVCC compilation failed`, `Error: Assertion error \(\S*jit/(compiler|kernel_runtime)`,
+			`Error building extension`, `CalledProcessError: Command .*(gcc|/cc|g\+\+|nvcc|ninja)'`, `CppCompileError`},
 		advice: "A kernel did not compile. The compiler's output near this line says why; check its version against the engine's CUDA.",
 	},
 	{
@@ -49,7 +50,8 @@ var hostSignatures = []*signature{
 		match: pattern{
 			`(^|[\]:] )(ModuleNotFoundError|ImportError): `, `^\S*python[\d.]*: No module named`, `Error while finding module specification`, `PackageNotFoundError`,
 			`Error: .*(cannot open shared object file|undefined symbol|No module named|Could not import module)`, `error while loading shared libraries`,
-			`symbol lookup error`, `version .(GLIBC|GLIBCXX|CXXABI)_[\d.]+' not found`, `Could not load any common_ops library`,
+			`symbol lookup error`, `Error: .*Failed to load dynamic shared library`, `Error: lib\S+ not found`,
+			`version .(GLIBC|GLIBCXX|CXXABI)_[\d.]+' not found`, `Could not load any common_ops library`,
 		},
 		advice: "The engine's installation is incomplete or mismatched. Check server.command and the environment that it runs in.",
 	},
@@ -57,6 +59,7 @@ var hostSignatures = []*signature{
 		id: "versions", class: Environment, weight: root,
 		match: pattern{
 			`Error: operator \S+ does not exist`, `Error: '_OpNamespace' `, `AttributeError: (partially initialized )?module '[\w.]+' has no attribute`,
+			`Tokenizer\w* has no attribute`, `cuDNN version incompatibility`, `Cannot re-initialize CUDA in forked`,
 			`numpy\.dtype size changed`, `compiled with different CUDA`, `Torch not compiled with CUDA`, `is installed with version \S+ which is less than`,
 			`version \(\S+\) does not match \S+ version`, `is already used by a Transformers config`, `Failed to infer device type`,
 			`Could not run '\S+' with arguments from the 'CUDA' backend`, `Error: Failed to import `,
@@ -66,7 +69,12 @@ var hostSignatures = []*signature{
 	},
 	{
 		id: "no-command", class: Environment, weight: hint,
-		match:  pattern{`^[\w/.-]+: (line \d+: |\d+: )?(exec: )?\S+: (command )?not found$`, `executable file not found in`},
+		match:  pattern{`\b(vllm|sglang|python[\d.]*|torchrun|llama-server): ((command )?not found|No such file or directory)$`, `executable file not found in`},
+		advice: "The engine is not there. Give server.command a full path, since a remote shell's PATH may be shorter than yours.",
+	},
+	{
+		id: "no-tool", class: Environment, weight: hint, harmless: true,
+		match:  pattern{`^[\w/.-]+: (line \d+: |\d+: )?(exec: )?\S+: (command )?not found$`},
 		advice: "A program is missing. Give server.command a full path, since a remote shell's PATH may be shorter than yours.",
 	},
 }

@@ -51,7 +51,8 @@ var kernelSignatures = []*signature{
 		match: pattern{
 			`(Error|Exception): .*([Ss]upport|[Rr]equire|not (available|implemented|compatible)).*` + gpuName,
 			`(Error|Exception): .*` + gpuName + `.*([Ss]upport|[Rr]equire|not (available|implemented|compatible))`,
-			`CUBLAS_STATUS_(ARCH_MISMATCH|NOT_SUPPORTED)`,
+			`CUBLAS_STATUS_(ARCH_MISMATCH|NOT_SUPPORTED)`, `Error: .*Failed to (initialize|run) cutlass`, `Error: Error (Internal|Not Supported)`,
+			`Error: .*kErrorNotSupported`, `Error: .*[Ff]ailed to dispatch`, `Error: .*No kernel found`, `Error: .*Missing TRTLLM-GEN kernel`,
 		},
 		advice: "A chosen feature needs another kind of GPU. Turn it off, or choose another backend.",
 	},

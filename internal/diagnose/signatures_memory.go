@@ -57,7 +57,8 @@ var memorySignatures = []*signature{
 		match: pattern{
 			`(CUDA|HIP|XPU|NPU) out of memory`, `(CUDA|Cuda|HIP|cuda).{0,120}[:'] ?out of memory`, `CUDA error out of memory`, `failed with error:? (code )?out of memory`,
 			`Failed to CUDA (calloc|malloc)`, `_STATUS_ALLOC_FAILED`, `CUDA_ERROR_OUT_OF_MEMORY`, `(cuda|hip)Error(MemoryAllocation|OutOfMemory)`,
-			`torch\.(cuda\.)?OutOfMemoryError: `, `Failed to load model - not enough GPU memory`, `GiB\. GPU \d* ?has a total capac`,
+			`torch\.(cuda\.)?OutOfMemoryError: `, `Failed to load model - not enough GPU memory`, `Error: .*(Failed to allocate memory|Buffer overflow when allocating memory) for `, `Error: RESOURCE_EXHAUSTED`,
+			`NVML_SUCCESS == r INTERNAL ASSERT FAILED.*CUDACachingAllocator`, `GiB\. GPU \d* ?has a total capac`,
 		},
 		advice: "Leave more memory free: lower mem-fraction-static or gpu-memory-utilization, the prefill chunk, or the largest CUDA graph.",
 	},
@@ -65,9 +66,14 @@ var memorySignatures = []*signature{
 		id: "killed", class: HostOOM, weight: symptom,
 		match: pattern{
 			`[Ee]xit ?code ?[:=]? ?-9\b`, `Signal 9 \(SIGKILL\)`, `(terminated|died) with (signal |<Signals\.)SIGKILL`, `was sent SIGKILL`,
-			`Failed core proc\(s\): \{[^}]*: -9\b`,
+			`worker died \(-9\)`, `Failed core proc\(s\): \{[^}]*: -9\b`,
 		},
 		advice: "A process got SIGKILL, most often for want of host memory. Check dmesg and the job's memory limit.",
+	},
+	{
+		id: "ray-worker-gone", class: HostOOM, weight: hint,
+		match:  pattern{`The process is killed by SIGKILL by OOM killer`},
+		advice: "A Ray worker vanished, most often for want of host memory. Check dmesg and the worker's own log.",
 	},
 	{
 		// SGLang ends itself with SIGKILL after any crash.

@@ -20,7 +20,8 @@ var modelSignatures = []*signature{
 			`Invalid repository ID or local directory`, `Repo id must (be|use)`, `is not a local folder`, `(Repository|Entry|Revision)NotFoundError`,
 			`Can't load (the configuration|tokenizer|the model|\w+ processor|feature extractor)`, `does not appear to have (a file|files) named`,
 			`Cannot find any model weights`, `failed to open GGUF file`, `Could not detect config format`, `No supported config format found`,
-			`is not a valid git identifier`, `Incorrect path_or_model_id`, `Error no file named`, `referenced in index but missing`, `shard file\(s\) missing`,
+			`is not a valid git identifier`, `Incorrect path_or_model_id`, `Error no file named`, `No tokenizer file found`,
+			`referenced in index but missing`, `shard file\(s\) missing`,
 			`No such file or directory: .*(\.safetensors|\.gguf|config\.json|tokenizer\.\w+)`,
 		},
 		advice: "The model was not found. Check its name, or its path on the host.",
@@ -48,7 +49,9 @@ var modelSignatures = []*signature{
 	{
 		id: "model-mismatch", class: ModelLoad, weight: symptom, phase: Loading,
 		match: pattern{
-			`KeyError: '[\w.]*(layers|blocks)\.\d+\.`, `Attempted to load weight`, `Error\(s\) in loading state_dict`, `Cannot find the config file for`,
+			`KeyError: '[\w.]*(layers|blocks)\.\d+\.`, `KeyError: '[\w.]+\.(weight|bias|qweight|g_idx)\w*'`, `Attempted to load weight`,
+			`rope_(scaling|parameters)\W* (should|must)`, `Unknown RoPE scaling type`, `Error: .*[Ww]eights? .*not (found|loaded) (in|from) (the )?checkpoint`,
+			`Error\(s\) in loading state_dict`, `Cannot find the config file for`,
 			`Error: Failed to load the (tokenizer|model config)`,
 		},
 		advice: "The checkpoint does not hold what the engine expects. Check its quantization and the engine's version.",

@@ -19,7 +19,8 @@ var ncclSignatures = []*signature{
 	},
 	{
 		id: "nccl-setting", class: NCCLUsage, weight: root, lasting: true,
-		match:  pattern{`Error: network \S+ not found`, `Invalid NCCL_COMM_ID`, `Invalid config \w+ attribute value`, `NCCL WARN Invalid rank requested`},
+		match: pattern{`Error: network \S+ not found`, `Failed to initialize any NET plugin`, `Invalid NCCL_COMM_ID`,
+			`Invalid config \w+ attribute value`, `NCCL WARN Invalid rank requested`},
 		advice: "NCCL was asked for something that it does not have. Check NCCL_NET and the other NCCL_ variables.",
 	},
 	{
@@ -51,7 +52,7 @@ var ncclSignatures = []*signature{
 		id: "nccl-connect", class: NCCLSystem, weight: root,
 		match: pattern{
 			`socket\w+Connect: [Cc]onnect .*(failed|returned)`, `NCCL WARN .*[Cc]onnect to \S+ failed`, `^Connect to \S+ failed : `,
-			`Gloo connectFullMesh failed`, `NCCL WARN .*wrong magic`,
+			`Gloo connectFullMesh failed`, `Error: .*client socket has failed to connect`, `NCCL WARN .*wrong magic`,
 		},
 		advice: "A rank cannot reach another. Set NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME to a shared network, and check the firewall.",
 	},
@@ -69,7 +70,7 @@ var ncclSignatures = []*signature{
 		id: "nccl-system-error", class: NCCLSystem, weight: symptom,
 		match: pattern{
 			`NCCL ([Ee]rror|failure).*(unhandled (system|cuda) error|internal error)`, `nccl(SystemError|InternalError|UnhandledCudaError)`,
-			`NCCL WARN Cuda failure`, `Proxy Call to rank \d+ failed`,
+			`NCCL WARN Cuda failure`, `Proxy Call to rank \d+ failed`, `nvshmem\w* (\w+ )*(init|setup) failed`,
 		},
 		advice: "NCCL failed below the engine. NCCL_DEBUG=WARN makes it say why.",
 	},
@@ -77,7 +78,7 @@ var ncclSignatures = []*signature{
 		id: "nccl-peer-gone", class: NCCLSystem, weight: hint,
 		match: pattern{
 			`remote process exited or there was a network error`, `ncclRemoteError`, `Connection closed by remote peer`,
-			`NCCL communicator was aborted`, `NCCL WARN .*Connection reset by peer`,
+			`NCCL communicator was aborted`, `Error: NCCL [Ee]rror`, `NCCL WARN .*Connection reset by peer`,
 		},
 		advice: "Another rank went away, or the network did. Read the logs of the other nodes.",
 	},

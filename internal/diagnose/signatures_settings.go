@@ -9,15 +9,16 @@ var whileCheckingSettings = signature{
 var notImplemented = signature{
 	id: "not-implemented", class: Unsupported, weight: symptom,
 	match: pattern{
-		`^NotImplementedError`, `(Error|Exception): .*([Uu]nsupported|not (yet |currently )?(support|implemented)|only support)`,
+		`^NotImplementedError`, `(Value|Assertion|Runtime|Internal)Error: .*` + lacks, `Exception: .*` + lacks,
 	},
 	advice: "The engine does not support this for this model or backend. Turn off what the message names.",
 }
 
 const (
+	lacks   = `([Uu]nsupported|(not|n't) (yet |currently |be )?(support|implemented)|[Oo]nly (be )?support|supports? only)`
 	refusal = `(Value|Assertion|NotImplemented|Runtime)Error: `
 	// setting is how a message names something that the user chose.
-	setting = `([ '"(]--[a-z]+[-a-z]+|\b(tp|dp|pp|ep|page|block|chunked_prefill)[_ ]size|max_(num|model|running)_|[Pp]arallel|[Ss]peculative|[Cc]hunked prefill|[Pp]refix caching|\b(VLLM|SGLANG)_[A-Z])`
+	setting = `(--[a-z]{2}|[Cc][Uu][Dd][Aa][ _]?[Gg]raphs?\b|\b(enable|disable)_[a-z]|\b(tp|dp|pp|ep|page|block|chunked_prefill)[_ ]size|max_(num|model|running)_|[Pp]arallel|[Ss]peculative|[Cc]hunked prefill|[Pp]refix caching|\b(VLLM|SGLANG)_[A-Z])`
 )
 
 // These are the loosest patterns, so their table comes after those of the other causes.
@@ -48,9 +49,11 @@ var settingsSignatures = []*signature{
 	{
 		id: "conflict", class: BadArgs, weight: symptom,
 		match: pattern{
-			refusal + `.*(not |in)compatible with`, refusal + `.*(mutually exclusive|(cannot|can not|can't) be (used|enabled|set|combined)|conflicts with)`,
+			refusal + `.*(not (currently )?|in)compatible with`, refusal + `.*(mutually exclusive|(cannot|can not|can't) be (used|enabled|set|combined)|conflicts with)`,
 			refusal + `.*` + setting + `.*(must|should|require|support|[Pp]lease|only|exceed)`, refusal + `.*(must|should|require|support|[Pp]lease|only|Invalid|Unknown).*` + setting,
-			`^ValueError: .*must be (greater|less|at |one of|positive|between|in )`,
+			`^(Value|Assertion)Error: .*( is required (for|when|to)|requires? .*to be (set|enabled|disabled)|Please (set|use|disable|enable|specify) )`,
+			`^(Value|Assertion)Error: (.*[ '"(` + "`" + `])?--[a-z]+-[a-z]`, `^ValueError: (Unknown|Invalid) .*(backend|dtype|parser|method|format|policy)`,
+			`^ValueError: .*must be (greater|less|at |one of|non-negative|positive|between|in )`,
 			`^(Value error|Assertion failed), `, `^Input should be `, `^llama_\w+: .* requires `,
 		},
 		advice: "The engine rejected a value or a combination. Change it, or exclude it under search.require.",

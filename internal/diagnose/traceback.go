@@ -11,9 +11,10 @@ type site struct {
 }
 
 var sites = lazyIndex([]site{
-	{match: pattern{`, in lifespan`, `, in init_app_state`}, phase: Loading},
+	{match: pattern{`lifespan$`, `, in init_app_state`}, phase: Loading},
 	{request: true, match: pattern{
-		`uvicorn/protocols/`, `starlette/(_exception_handler|responses)`, `, in run_endpoint_function`, `, in handle_request`,
+		`uvicorn/protocols/`, `starlette/(_exception_handler|responses|middleware|requests)`,
+		`/serving_`, `/serving\.py`, `, in _?parse_chat_message`, `, in run_endpoint_function`, `, in handle_request`,
 		`, in create_(chat_)?completion`, `completion_(stream|full)_generator`, `, in _preprocess_`, `, in extract_tool_calls`,
 		`, in (detect_and_parse|parse_streaming_increment|_tokenize_one_request|generate_request|apply_chat_template|_report_usage_worker)`,
 	}},
@@ -84,7 +85,7 @@ func (w *writer) readFrame(l *line) bool {
 			w.fault, w.phase = &whileImporting, Loading
 		}
 	} else if s, _ := sites().find(l.text); s != nil {
-		w.request = s.request || w.request && (s.phase != Loading || s.fault != nil)
+		w.request = s.request && !strings.HasSuffix(l.text, "__init__") || w.request && (s.phase != Loading || s.fault != nil)
 		w.fault = s.fault
 		if s.phase != "" && w.phase != GraphCapture && w.phase != Serving {
 			w.phase = s.phase
@@ -107,7 +108,7 @@ func (w *writer) end(l *line, excused bool) {
 
 // isCode recognises source code that has lost its frame or its indentation.
 func isCode(l *line) bool {
-	word, _, _ := strings.Cut(l.text, " ")
+	word, _ := cut(l.text, ' ')
 	switch word {
 	case "raise", "assert", "return", "except":
 		return true
