@@ -19,7 +19,7 @@ var hostSignatures = []*signature{
 		id: "host-limit", class: Environment, weight: root,
 		match: pattern{
 			`\[Errno (24|28|122)\]`, `No space left on device`, `Too many open files`, `Disk quota exceeded`, `can't start new thread`,
-			`Thread creation failed`, `pthread_create failed`, `insufficient shared memory`,
+			`Thread creation failed`, `thread: Resource temporarily unavailable`, `pthread_create failed`, `insufficient shared memory`,
 		},
 		advice: "The host ran out of disk space, open files or threads. Check df and ulimit -a.",
 	},

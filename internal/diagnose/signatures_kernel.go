@@ -51,6 +51,7 @@ var kernelSignatures = []*signature{
 		match: pattern{
 			`(Error|Exception): .*([Ss]upport|[Rr]equire|not (available|implemented|compatible)).*` + gpuName,
 			`(Error|Exception): .*` + gpuName + `.*([Ss]upport|[Rr]equire|not (available|implemented|compatible))`,
+			`Assertion .*only supported on.*` + gpuName,
 			`CUBLAS_STATUS_(ARCH_MISMATCH|NOT_SUPPORTED)`, `Error: .*Failed to (initialize|run) cutlass`, `Error: Error (Internal|Not Supported)`,
 			`Error: .*kErrorNotSupported`, `Error: .*[Ff]ailed to dispatch`, `Error: .*No kernel found`, `Error: .*Missing TRTLLM-GEN kernel`,
 		},

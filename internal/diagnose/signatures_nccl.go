@@ -63,7 +63,7 @@ var ncclSignatures = []*signature{
 	},
 	{
 		id: "nccl-invalid-usage", class: NCCLUsage, weight: symptom,
-		match:  pattern{`NCCL (error|failure).*invalid (usage|argument)`, `ncclInvalid(Usage|Argument)`},
+		match:  pattern{`NCCL ([Ee]rror|failure).*invalid (usage|argument)`, `ncclInvalid(Usage|Argument)`},
 		advice: "NCCL rejected a call. Check the NCCL_ variables; NCCL_DEBUG=WARN makes it say why.",
 	},
 	{
