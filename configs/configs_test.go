@@ -116,6 +116,10 @@ search:
 SGLANG --batch 64 --graph-bs 8
 SGLANG --batch 64 --disable-cuda-graph
 SGLANG --batch 64 --graph-bs 64`},
+		{"an engine that speculates only when told to", `
+search: {flags: {speculative-algorithm: [unset, EAGLE], speculative-num-steps: {values: [3], when: 'speculative_algorithm == "EAGLE"'}}}`, `
+SGLANG
+SGLANG --speculative-algorithm EAGLE --speculative-num-steps 3`},
 		{"derived values follow in any order", `
 server: {engine: sglang, model: m, flags: {steps: 1, a: {expr: "tokens * 0.1"}, tokens: {expr: "steps + 1"}}}
 search: {flags: {steps: [2]}, env: {RANKS: {expr: "tp_size * 2"}}}`, `

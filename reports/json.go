@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/ringtune/ringtune/internal/engine"
@@ -89,6 +90,6 @@ func newJSONTrial(t record.Trial) jsonTrial {
 		Number: t.Number, Phase: t.Phase, State: t.State, Host: t.Slot, Attempt: t.Attempt, Check: t.Check,
 		Started: t.Started, Ended: t.Ended,
 		Model: t.Config.Model, Flags: asLaunched(t.Config.Flags), Env: asLaunched(t.Config.Env), Argv: t.Commands[0].At(address).Argv,
-		Score: t.Score, StartupS: t.StartupS, Results: append([]record.Result{}, t.Results...), Failure: t.Failure, Warnings: t.Warnings,
+		Score: t.Score, StartupS: t.StartupS, Results: append([]record.Result{}, t.Results...), Failure: t.Failure, Warnings: slices.Concat(t.Cautions, t.Warnings),
 	}
 }

@@ -180,6 +180,9 @@ func (p *page) warnings(r *record.Record, best *record.Trial) {
 		if t.Phase != record.Baseline && (best == nil || t.Number != best.Number) || t.Check {
 			continue
 		}
+		for _, w := range t.Cautions {
+			warnings = append(warnings, fmt.Sprintf("Trial %d: %s", t.Number, w))
+		}
 		for _, result := range t.Results {
 			for _, w := range result.Warnings {
 				warnings = append(warnings, fmt.Sprintf("Trial %d, %s: %s", t.Number, result.Name(), w))

@@ -16,8 +16,7 @@ type Config struct {
 	Env     map[string]Value `json:"env,omitempty"` // an unset variable is removed from the host's environment
 }
 
-// Key is the same for configurations that mean the same on any engine.
-func (c Config) Key() string {
+func (c Config) key() string {
 	text := fmt.Appendf(nil, "%q %q", c.Model, c.Command)
 	for _, settings := range []map[string]Value{c.Flags, c.Env} {
 		text = append(text, '\n')

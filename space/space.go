@@ -41,7 +41,7 @@ func flagName(id string) string { return strings.ReplaceAll(id, "_", "-") }
 func (s *Space) Key(c Config) string {
 	c.Flags = maps.Clone(c.Flags)
 	maps.DeleteFunc(c.Flags, func(name string, v Value) bool { return v.Equal(s.Dialect.Defaults[name]) })
-	return c.Key()
+	return c.key()
 }
 
 // Size returns the number of points before conditions and rules, or 0 if a range is continuous.

@@ -40,7 +40,9 @@ func (p *Plan) checkFlags(ctx context.Context, slot interface {
 			if help, err = slot.Help(ctx, config); err != nil {
 				return nil, err
 			}
-			helps[build] = help
+			if helps[build] = help; help == nil && len(c.Server.HelpProbes(config.Command)) > 0 {
+				p.Warnings = append(p.Warnings, fmt.Sprintf("%s gave no list of its flags, so they are unchecked; see that %s is installed there", build, c.Server.Name))
+			}
 		}
 		if help == nil {
 			continue
@@ -79,7 +81,7 @@ func (p *Plan) checkFlags(ctx context.Context, slot interface {
 // launchable returns the baseline and a sample of the space that has every choice, less what is
 // pruned. Whole candidates are checked, so that a condition or a rule can keep a flag from one build.
 func (p *Plan) launchable() []*space.Candidate {
-	s, judge := p.Campaign.Space, p.judge.Narrow()
+	s, judge := p.Campaign.Space, p.judge
 	points := slices.Collect(s.Survey(checkedPoints))
 	for _, param := range s.Params {
 		for i, choice := range param.Choices {

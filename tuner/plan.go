@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ringtune/ringtune/configs"
+	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
@@ -23,6 +24,8 @@ import (
 type Slot interface {
 	Name() string
 	Facts(ctx context.Context, c space.Config) ([]host.Facts, error)
+	// Help returns the flags of a configuration's engine, or nil if they cannot be had.
+	Help(ctx context.Context, c space.Config) (*engine.Help, error)
 	Commands(c space.Config) []host.Command
 	// Clear returns nil if the job could start now, and launcher.ErrWedged if none ever can.
 	Clear(ctx context.Context, job launcher.Job) error
@@ -61,18 +64,25 @@ func NewPlan(ctx context.Context, c *configs.Campaign, slots []Slot) (*Plan, err
 		}
 	}
 	p.Survey = p.judge.Survey()
+	p.Warnings = append(p.Warnings, p.Survey.Warnings...)
 	for _, r := range p.judge.Broken(p.Baseline) {
 		p.Warnings = append(p.Warnings, fmt.Sprintf("the baseline is launched although it breaks the rule %s: %s", r.ID, r.Reason))
 	}
-	p.Err = cmp.Or(p.checkSpace(), p.checkHosts(), p.checkGoal())
-	return p, nil
+	if p.Err = cmp.Or(p.checkSpace(), p.checkHosts(), p.checkGoal()); p.Err != nil || len(slots) == 0 {
+		return p, nil
+	}
+	mistakes, err := p.checkFlags(ctx, slots[0])
+	if len(mistakes) > 0 {
+		p.Err = mistakes
+	}
+	return p, err
 }
 
 func (p *Plan) judgeWith(nodes []host.Facts) (err error) {
 	c := p.Campaign
 	facts := host.Variables(nodes)
 	facts["engine.name"] = c.Server.Name
-	p.judge = rules.Judge{Space: c.Space, Server: c.Server, Rules: c.Rules, Facts: facts}
+	p.judge = rules.Judge{Space: c.Space, Server: c.Server, Rules: c.Rules, Facts: facts}.Narrow()
 	if p.Baseline, err = c.Space.Merge(nil, facts); err != nil {
 		return c.Mistake("server", err.Error()+"; correct the expression")
 	}

@@ -42,7 +42,7 @@ func (s schedule) next(slot string, now time.Time) (t *record.Trial, why string,
 	} else if err != nil {
 		return nil, "", err
 	}
-	return &record.Trial{Phase: record.Search, Point: c.Point, Config: c.Config}, "", nil
+	return &record.Trial{Phase: record.Search, Point: c.Point, Config: c.Config, Cautions: s.judge.Cautions(c)}, "", nil
 }
 
 // committed counts the trials that have used up budget or may yet.

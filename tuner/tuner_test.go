@@ -16,6 +16,7 @@ import (
 
 	"github.com/ringtune/ringtune/configs"
 	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
@@ -52,6 +53,8 @@ func (s *fakeSlot) Commands(space.Config) []host.Command {
 func (s *fakeSlot) Facts(context.Context, space.Config) ([]host.Facts, error) {
 	return []host.Facts{s.facts}, nil
 }
+
+func (s *fakeSlot) Help(context.Context, space.Config) (*engine.Help, error) { return nil, nil }
 
 func (s *fakeSlot) Clear(context.Context, launcher.Job) error {
 	if s.wedged {
@@ -311,10 +314,19 @@ func TestSlotsShareTheWork(t *testing.T) {
 		r, err := runIn(t.Context(), t, t.TempDir(), wideSpace+"budget: {trials: 20}", &fakeSlot{name: "a"}, &fakeSlot{name: "b"}, broken)
 		keys := map[string]bool{}
 		for _, trial := range r.Trials {
-			keys[trial.Config.Key()] = true
+			keys[fmt.Sprint(trial.Config)] = true
 		}
 		if err != nil || r.Settled() != 20 || len(keys) != 19 || r.Elapsed != 10*launchTime || broken.launches != 1 {
 			t.Errorf("%d trials of %d configurations in %v, %v", r.Settled(), len(keys), r.Elapsed, err)
+		}
+	})
+}
+
+func TestARuleThatWarnsMarksItsTrials(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, _ := runIn(t.Context(), t, t.TempDir(), smallGrid+"rules: {add: [{id: big, when: batch > 3, action: warn}]}", &fakeSlot{name: "a"})
+		if story(r) != "b 1 3 4" || len(r.Trials[2].Cautions) != 0 || len(r.Best().Cautions) != 1 {
+			t.Errorf("trials %+v", r.Trials)
 		}
 	})
 }

@@ -31,6 +31,7 @@ var sglang = &Engine{
 			"speculative-draft-model-path speculative-draft-model",
 		),
 		Defaults: defaults(
+			"speculative-algorithm=unset",
 			"tp-size=1 pp-size=1 dp-size=1 ep-size=1 attn-dp-size=1 nnodes=1",
 			"schedule-policy=fcfs schedule-conservativeness=1.0",
 			"kv-cache-dtype=auto dtype=auto moe-runner-backend=auto moe-a2a-backend=none",
@@ -97,7 +98,7 @@ var custom = &Engine{
 	Name:      "custom",
 	ReadyPath: "/v1/models",
 	Address:   host.Address{Host: host.Loopback, Port: "8000"},
-	world:     []string{"tp", "tp-size", "tensor-parallel-size", "pp", "pp-size", "pipeline-parallel-size"},
+	world:     []string{"tp", "tp-size", "tensor-parallel-size", "pp", "pp-size", "pipeline-parallel-size", "dp", "dp-size", "data-parallel-size"},
 }
 
 // aliases reads rows of a flag's name followed by its other spellings.
@@ -118,8 +119,11 @@ func defaults(rows ...string) map[string]space.Value {
 	for entry := range strings.FieldsSeq(strings.Join(rows, " ")) {
 		name, text, _ := strings.Cut(entry, "=")
 		table[name] = space.Scalar(text)
-		if text == "false" {
+		switch text {
+		case "false":
 			table[name] = space.Value{Kind: space.Switch, Text: text}
+		case "unset":
+			table[name] = space.Value{}
 		}
 	}
 	return table

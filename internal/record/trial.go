@@ -46,7 +46,8 @@ type Trial struct {
 	Check    bool           `json:"check,omitempty"` // a baseline that only tests the host
 	Point    space.Point    `json:"point"`
 	Config   space.Config   `json:"config"`
-	Commands []host.Command `json:"commands"` // one for each node
+	Commands []host.Command `json:"commands"`           // one for each node
+	Cautions []string       `json:"cautions,omitempty"` // from the rules that warn of it
 
 	Started time.Time `json:"-"` // these come from the journal's events
 	Ended   time.Time `json:"-"`

@@ -52,7 +52,7 @@ func (j Judge) Survey() Survey {
 			continue
 		}
 		all = append(all, c)
-		broken, key := j.Broken(c), c.Config.Key()
+		broken, key := j.Broken(c), j.Space.Key(c.Config)
 		allowed[key] = allowed[key] || len(broken) == 0
 		pruned.add(c, broken)
 		if len(broken) == 0 {
