@@ -58,7 +58,7 @@ func (l *line) cutBar(text string) (string, bool) {
 		return "", false
 	}
 	end := strings.IndexByte(text[percent:], ']')
-	if end < 0 {
+	if end < 0 || strings.ContainsAny(text[:percent], `'"`) { // or a prompt could pass for one
 		return "", false
 	}
 	l.bar = text[:percent+end+1]

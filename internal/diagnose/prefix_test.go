@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"encoding/json"
+	"math/rand/v2"
 	"strings"
 	"testing"
 )
@@ -76,5 +77,24 @@ func TestCleanLeavesNothingThatSteersATerminal(t *testing.T) {
 		if got := string(appendClean(nil, []byte(raw))); got != want {
 			t.Errorf("%q: got %q, want %q", raw, got, want)
 		}
+	}
+}
+
+// The prefixes are cut by index, so try their pieces in every kind of order.
+func TestParseTakesAnyJumble(t *testing.T) {
+	pieces := strings.Split(`[|]|(|)|:| |  |-|.|^[|m|;|0|12|E|W0304|INFO|NCCL|WARN|pid=|rank|TP|P|a.py|Mar|stdout|F|kernel:|5%|Error|File "|>|x`, "|")
+	pieces = append(pieces, "|", "%|", "10:15:09")
+	rng := rand.New(rand.NewPCG(1, 2))
+	var s story
+	for number := range 50_000 {
+		var text strings.Builder
+		for range 1 + rng.IntN(9) {
+			text.WriteString(pieces[rng.IntN(len(pieces))])
+		}
+		l := parse(text.String(), number)
+		if !strings.Contains(text.String(), l.text) {
+			t.Fatalf("%q gives %q", text.String(), l.text)
+		}
+		s.read(&l)
 	}
 }

@@ -19,7 +19,9 @@ var hardwareSignatures = []*signature{
 	},
 	{
 		id: "gpu-locked", class: Hardware, weight: symptom, lasting: true,
-		match:  pattern{`GPU is probably locked`, `Timeout (after \w+ of )?waiting for RPC from GPU`},
+		match: pattern{
+			`GPU is probably locked`, `waiting for RPC (response )?from G(PU|SP)`, `NVRM: .*(GSP Timeout|eartbeat timed out|Memory Subsystem Error)`,
+		},
 		advice: resetAdvice,
 	},
 	{

@@ -8,10 +8,17 @@ var whileImporting = signature{
 
 var hostSignatures = []*signature{
 	{
+		// PyTorch tries IPv6 first, so this is its last attempt.
+		id: "store-port-in-use", class: PortInUse, weight: root, phase: Loading, evenAsWarning: true,
+		match:  pattern{`failed to bind to 0\.0\.0\.0:\d+ .*Address already in use`},
+		advice: "Another process holds the port on which the ranks meet. Stop it, or choose another port.",
+	},
+	{
 		id: "port-in-use", class: PortInUse, weight: root, phase: Loading,
 		match: pattern{
 			`[Aa]ddress already in use`, `EADDRINUSE`, `couldn't bind HTTP server socket`, `port is already allocated`,
 			`Error: .*[Pp]ort.* (is already in use|is not available|is used by a process)`, `Only one usage of each socket address`,
+			`Error: The server socket has failed to listen`,
 		},
 		advice: "Another process holds a port that the engine needs, perhaps an earlier server.",
 	},

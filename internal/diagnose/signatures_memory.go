@@ -41,7 +41,7 @@ var memorySignatures = []*signature{
 			`^MemoryError`, `ArrayMemoryError`, `std::bad_alloc`, `\[Errno 12\]`, `DefaultCPUAllocator: (can't allocate|not enough) memory`,
 			`[Oo]ut of memory: Kill(ed)? process`, `invoked oom-killer`, `oom-kill:constraint`, `oom[-_]kill event`, `\bOOMKilled($|[^"]|": ?true)`,
 			`killed by the OOM killer\.`, `Failed with result 'oom-kill'`, `: task \d+: Out Of Memory`, `Exceeded (job|step) memory limit`,
-			`Not enough host memory`, `Too large swap space`, `Cannot allocate memory \(os error 12`, `unable to mmap .*Cannot allocate memory`,
+			`low on resource: memory`, `Not enough host memory`, `Too large swap space`, `Cannot allocate memory \(os error 12`, `unable to mmap .*Cannot allocate memory`,
 			`ggml_\w+: (insufficient memory|failed to allocate buffer)`, `^memory allocation of \d+ bytes failed`, `paging file is too small`,
 			`Failed to CUDA host alloc`, `cudaHost(Alloc|Register).*out of memory`,
 		},

@@ -70,7 +70,8 @@ var ncclSignatures = []*signature{
 		id: "nccl-system-error", class: NCCLSystem, weight: symptom,
 		match: pattern{
 			`NCCL ([Ee]rror|failure).*(unhandled (system|cuda) error|internal error)`, `nccl(SystemError|InternalError|UnhandledCudaError)`,
-			`NCCL WARN Cuda failure`, `Proxy Call to rank \d+ failed`, `nvshmem\w* (\w+ )*(init|setup) failed`,
+			`NCCL WARN Cuda failure`, `NCCL WARN .*Failed to execute operation`, `NCCL WARN .*Message truncated`,
+			`Proxy Call to rank \d+ failed`, `nvshmem\w* (\w+ )*(init|setup) failed`,
 		},
 		advice: "NCCL failed below the engine. NCCL_DEBUG=WARN makes it say why.",
 	},
