@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -31,23 +30,7 @@ type needle struct {
 	expression *expression
 }
 
-// An expression is a regular expression behind a quick test for the words that it needs.
-type expression struct {
-	compiled *regexp.Regexp
-	needs    [][]string // every match holds a text from each
-	literal  bool
-}
-
-func (e *expression) matches(text string) bool {
-	for _, texts := range e.needs {
-		if !slices.ContainsFunc(texts, func(t string) bool { return strings.Contains(text, t) }) {
-			return false
-		}
-	}
-	return e.literal || e.compiled.MatchString(text)
-}
-
-// lazyIndex puts off compiling, since most runs of the program read no log.
+// lazyIndex puts off the work, since most runs of the program read no log.
 func lazyIndex[Row any](rows []Row, patternOf func(*Row) pattern) func() *index[Row] {
 	return sync.OnceValue(func() *index[Row] {
 		x := &index[Row]{rows: rows, buckets: make([][]needle, 1)}
@@ -61,16 +44,11 @@ func lazyIndex[Row any](rows []Row, patternOf func(*Row) pattern) func() *index[
 }
 
 func (x *index[Row]) add(source string, row int) {
-	e := &expression{compiled: regexp.MustCompile(source)}
-	tree, _ := syntax.Parse(source, syntax.Perl) // it has just compiled
-	e.literal = tree.Op == syntax.OpLiteral
-	if tree.Op == syntax.OpConcat && tree.Sub[0].Op != syntax.OpBeginText { // an anchor fails fast by itself
-		for _, part := range tree.Sub {
-			if texts := needles(part); shortest(texts) > 0 {
-				e.needs = append(e.needs, texts)
-			}
-		}
+	tree, err := syntax.Parse(source, syntax.Perl)
+	if err != nil {
+		panic(err)
 	}
+	e := newExpression(source, tree)
 	for _, text := range needles(tree) {
 		if len(text) < gramSize {
 			panic("diagnose: too little fixed text in " + source)
@@ -109,32 +87,4 @@ func (x *index[Row]) find(text string) (row *Row, offset int) {
 
 func gramHash(s string) uint32 {
 	return (uint32(s[0]) | uint32(s[1])<<8 | uint32(s[2])<<16 | uint32(s[3])<<24) * 2654435761 >> (32 - hashBits)
-}
-
-// needles gives texts one of which is in every match. It falls back on the empty string.
-func needles(re *syntax.Regexp) []string {
-	best := []string{""}
-	switch re.Op {
-	case syntax.OpLiteral:
-		if re.Flags&syntax.FoldCase == 0 {
-			best = []string{string(re.Rune)}
-		}
-	case syntax.OpAlternate:
-		best = nil
-		for _, sub := range re.Sub {
-			best = append(best, needles(sub)...)
-		}
-	case syntax.OpConcat, syntax.OpCapture:
-		for _, sub := range re.Sub {
-			if n := needles(sub); shortest(n) > shortest(best) {
-				best = n
-			}
-		}
-	default:
-	}
-	return best
-}
-
-func shortest(texts []string) int {
-	return len(slices.MinFunc(texts, func(a, b string) int { return len(a) - len(b) }))
 }

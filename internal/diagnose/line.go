@@ -31,9 +31,20 @@ type line struct {
 	indented bool
 }
 
+// A parser remembers the last prefix, which the lines of a busy log mostly share.
+type parser struct {
+	prefix string
+	told   line
+}
+
 // parse takes apart a line that has been cleaned.
-func parse(text string, number int) line {
-	l := line{number: number, rank: noRank}
+func (p *parser) parse(whole string, number int) line {
+	l := line{rank: noRank}
+	text, known := strings.CutPrefix(whole, p.prefix)
+	if known && p.prefix != "" {
+		l = p.told
+	}
+	l.number = number
 	for {
 		trimmed := text
 		for trimmed != "" && trimmed[0] == ' ' {
@@ -48,6 +59,9 @@ func parse(text string, number int) line {
 			return l
 		}
 		text = strings.TrimPrefix(rest, " ") // any more is the indentation of a traceback
+		if trimmed[0] == '[' && len(text) < len(rest) {
+			p.prefix, p.told = whole[:len(whole)-len(text)], l
+		}
 	}
 }
 

@@ -16,6 +16,7 @@ const (
 	advanced               // start-up got a step further
 	generated              // the engine made tokens
 	answered               // the HTTP server, at least, is alive
+	stalled                // the engine is waiting for its workers
 	stopping               // the server was asked to stop
 	warned                 // something failed that the server can do without
 	caught                 // the traceback that follows was caught
@@ -57,6 +58,7 @@ var markers = lazyIndex([]marker{
 	}},
 	{event: generated, phase: Serving, match: pattern{`^Prefill batch`, `^Decode batch`, `Avg generation throughput: [1-9]`}},
 	{event: answered, match: pattern{`HTTP/1\.1" 200`, `HTTP/1\.1" 400`}},
+	{event: stalled, match: waiting.match},
 	{event: stopping, match: pattern{
 		`^\[shutdown\] API server: shutdown triggered`, `^SIGTERM received\.`, `^Shutting down FastAPI HTTP server`, `^Engine is gracefully shutting down`,
 		`CANCELLED AT \S+ (DUE TO (TIME LIMIT|PREEMPTION) )?\*\*\*`,

@@ -60,7 +60,7 @@ func TestParse(t *testing.T) {
 		{"node-a:41:42 [3] NCCL INFO ", routine, noRank},
 		{"Loading shards:  50% Completed | 1/2 [00:01<00:01, 1.0s/it]", unmarked, noRank},
 	} {
-		if l := parse(c.prefix+"the message", 1); l.text != "the message" || l.level != c.level || l.rank != c.rank {
+		if l := new(parser).parse(c.prefix+"the message", 1); l.text != "the message" || l.level != c.level || l.rank != c.rank {
 			t.Errorf("%q gives %+v", c.prefix, l)
 		}
 	}
@@ -86,12 +86,13 @@ func TestParseTakesAnyJumble(t *testing.T) {
 	pieces = append(pieces, "|", "%|", "10:15:09")
 	rng := rand.New(rand.NewPCG(1, 2))
 	var s story
+	var p parser
 	for number := range 50_000 {
 		var text strings.Builder
 		for range 1 + rng.IntN(9) {
 			text.WriteString(pieces[rng.IntN(len(pieces))])
 		}
-		l := parse(text.String(), number)
+		l := p.parse(text.String(), number)
 		if !strings.Contains(text.String(), l.text) {
 			t.Fatalf("%q gives %q", text.String(), l.text)
 		}

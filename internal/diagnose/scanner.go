@@ -12,7 +12,9 @@ const maxLine = 32 << 10
 // Scanner reads a log as it is written. The zero value is ready.
 // It is not safe for concurrent use.
 type Scanner struct {
-	partial                 []byte // the line being written
+	partial                 []byte           // the line being written
+	block                   *strings.Builder // holds the latest lines
+	parser                  parser
 	scratch                 []byte
 	newlines                int
 	last                    string
@@ -53,13 +55,23 @@ func (s *Scanner) endLine() {
 
 func (s *Scanner) read(raw []byte) {
 	s.scratch = appendClean(s.scratch[:0], raw)
-	l := parse(string(s.scratch), s.newlines+1)
+	l := s.parser.parse(s.keep(s.scratch), s.newlines+1)
 	if l.process == 0 && l.number == s.lastNumber { // a collector prefixes only what comes before a carriage return
 		l.process = s.lastProcess
 	}
 	s.lastNumber, s.lastProcess = l.number, l.process
 	s.last = cmp.Or(l.text, l.bar, s.last) // a progress bar shows how far a server came
 	s.story.read(&l)
+}
+
+// keep makes a string without an allocation for each line.
+func (s *Scanner) keep(text []byte) string {
+	if s.block == nil || s.block.Len()+len(text) > maxLine {
+		s.block = new(strings.Builder)
+		s.block.Grow(maxLine)
+	}
+	s.block.Write(text)
+	return s.block.String()[s.block.Len()-len(text):]
 }
 
 // ended is the scanner as it would be if the log ended here.

@@ -62,6 +62,7 @@ var kernelSignatures = []*signature{
 		match: pattern{
 			`(CUDA|Cuda|HIP|cuDNN) (driver |runtime |Runtime )?([Ee]rror|failure|exception)[: !]`, `CUBLAS_STATUS_`, `CUDNN_STATUS_`, `CUDA_ERROR_`,
 			`Triton Error \[(CUDA|HIP)\]`, `operation not permitted when stream is capturing`, `previous error during capture`, `torch\.AcceleratorError`,
+			`^Failed: .*\.cuh?:\d+ '`, `CUresult error`,
 			`Error: .*failed with error code `, `Error: .*during CUDA graph capture`,
 		},
 		advice: "A CUDA call failed. Try another backend, no CUDA graphs, or disable-custom-all-reduce.",

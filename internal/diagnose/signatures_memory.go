@@ -58,7 +58,7 @@ var memorySignatures = []*signature{
 			`(CUDA|HIP|XPU|NPU) out of memory`, `(CUDA|Cuda|HIP|cuda).{0,120}[:'] ?out of memory`, `CUDA error out of memory`, `failed with error:? (code )?out of memory`,
 			`Failed to CUDA (calloc|malloc)`, `_STATUS_ALLOC_FAILED`, `CUDA_ERROR_OUT_OF_MEMORY`, `(cuda|hip)Error(MemoryAllocation|OutOfMemory)`,
 			`torch\.(cuda\.)?OutOfMemoryError: `, `Failed to load model - not enough GPU memory`, `Error: .*(Failed to allocate memory|Buffer overflow when allocating memory) for `, `Error: RESOURCE_EXHAUSTED`,
-			`NVML_SUCCESS == r INTERNAL ASSERT FAILED.*CUDACachingAllocator`, `GiB\. GPU \d* ?has a total capac`,
+			`NVML_SUCCESS == r INTERNAL ASSERT FAILED.*CUDACachingAllocator`, `CUresult error +result=2 `, `GiB\. GPU \d* ?has a total capac`,
 		},
 		advice: "Leave more memory free: lower mem-fraction-static or gpu-memory-utilization, the prefill chunk, or the largest CUDA graph.",
 	},

@@ -59,11 +59,14 @@ func (s *story) read(l *line) {
 	afterFrames := w.inFrames
 	w.inFrames = false
 	m, _ := markers().find(l.text)
-	if m == nil {
+	switch {
+	case m != nil:
+		s.follow(m, l, w, afterFrames)
+	case l.level == routine && !afterFrames:
+		w.announced = false
+	default:
 		w.announced = false
 		s.consider(l, w, afterFrames)
-	} else {
-		s.follow(m, l, w, afterFrames)
 	}
 	w.level = l.level
 	w.warned = l.level == warning || m != nil && (m.event == warned || m.event == rejected)
@@ -73,7 +76,7 @@ func (s *story) follow(m *marker, l *line, w *writer, afterFrames bool) {
 	switch m.event {
 	case quoted:
 	case warned:
-		if strings.HasSuffix(l.text, "(most recent call last):") {
+		if opensTraceback(l.text) {
 			w.warned = true
 			w.begin(l)
 		}
@@ -83,17 +86,19 @@ func (s *story) follow(m *marker, l *line, w *writer, afterFrames bool) {
 		}
 		s.fatal = s.fatal || m.event == dying && !l.indented
 		w.crashed, w.announced, w.warned, w.lastExcused = true, false, false, false
-		if strings.HasSuffix(l.text, "(most recent call last):") || !namesException(l.text, false) {
+		if opensTraceback(l.text) || !namesException(l.text, false) {
 			w.begin(l)
 		}
 		s.consider(l, w, afterFrames)
 	case advanced, generated, answered:
 		s.progress(m, l, w)
+	case stalled:
+		s.consider(l, w, afterFrames)
 	case stopping:
 		s.stopping = !s.fatal
 	case caught:
 		w.announced = true
-		if strings.HasSuffix(l.text, "(most recent call last):") {
+		if opensTraceback(l.text) {
 			w.begin(l)
 		}
 	case rejected:
@@ -165,7 +170,7 @@ func (s *story) consider(l *line, w *writer, afterFrames bool) {
 	case sig == nil:
 		return
 	case excused:
-		excused = !sig.evenAsWarning || l.level == routine && sig != &waiting
+		excused = !sig.evenAsWarning || l.level == routine
 	case raised:
 		excused = !doomed && w.caught() && sig.survivable()
 	default:

@@ -106,6 +106,8 @@ func (w *writer) end(l *line, excused bool) {
 	w.raisedAt, w.lastExcused = l.number, excused
 }
 
+func opensTraceback(text string) bool { return strings.HasSuffix(text, "(most recent call last):") }
+
 // isCode recognises source code that has lost its frame or its indentation.
 func isCode(l *line) bool {
 	word, _ := cut(l.text, ' ')
