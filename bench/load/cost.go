@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 )
 
@@ -13,6 +14,9 @@ const (
 	costOutput  = 256
 	costRounds  = 4 // requests for each stream
 	leastRatio  = 2
+
+	quietCores = 0.15
+	quietTries = 3
 )
 
 // A spending is what a client used between two moments of steady streaming.
@@ -25,6 +29,8 @@ type spending struct {
 }
 
 func (s spending) perCPUSecond() float64 { return s.tokens / s.cpuSeconds }
+
+func (s spending) otherCores() float64 { return max(0, s.others/s.seconds) }
 
 // cost compares the CPU that ringtune and its peers need for the same streams.
 func cost(ctx context.Context, r *rig) error {
@@ -45,7 +51,7 @@ func cost(ctx context.Context, r *rig) error {
 	header("Client", "tok/s", "Cores", "Tokens a CPU-second", "ringtune's lead", "Cores of other programs")
 	var ours float64
 	for i, c := range append([]client{ringtune}, clients...) {
-		s, err := r.spend(ctx, server, c)
+		s, err := r.spendQuietly(ctx, server, c)
 		if err != nil {
 			return err
 		}
@@ -57,9 +63,27 @@ func cost(ctx context.Context, r *rig) error {
 			r.require(ours >= leastRatio*s.perCPUSecond(), "the lead over %s is under %dx", c.name, leastRatio)
 		}
 		row(c.name, fmt.Sprintf("%.0f", s.tokens/s.seconds), fmt.Sprintf("%.2f", s.cpuSeconds/s.seconds),
-			fmt.Sprintf("%.0f", s.perCPUSecond()), lead, fmt.Sprintf("%.2f", max(0, s.others/s.seconds)))
+			fmt.Sprintf("%.0f", s.perCPUSecond()), lead, fmt.Sprintf("%.2f", s.otherCores()))
 	}
 	return nil
+}
+
+// spendQuietly measures again while other programs take CPU, and gives the least disturbed try.
+func (r *rig) spendQuietly(ctx context.Context, server *endpoint, c client) (best spending, err error) {
+	for try := range quietTries {
+		s, err := r.spend(ctx, server, c)
+		if err != nil {
+			return spending{}, err
+		}
+		if try == 0 || s.otherCores() < best.otherCores() {
+			best = s
+		}
+		if s.otherCores() <= quietCores {
+			break
+		}
+		fmt.Fprintf(os.Stderr, "%s: other programs took %.2f cores, with %.0f tokens a CPU-second\n", c.name, s.otherCores(), s.perCPUSecond())
+	}
+	return best, nil
 }
 
 // spend measures from the moment a client has sent its second round of requests until it has sent

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -23,9 +24,10 @@ func againstVLLM(ctx context.Context, r *rig) error {
 		return err
 	}
 	_, port, _ := net.SplitHostPort(address)
-	argv := command("env", "VLLM_ENABLE_V1_MULTIPROCESSING=0 VLLM_CPU_OMP_THREADS_BIND=nobind OMP_NUM_THREADS=1")
-	server, err := r.startServer(ctx, address, append(argv, command(vllm, `serve --host 127.0.0.1 --port `+port+`
-		--served-model-name smol --dtype float32 --enforce-eager --max-model-len 1024 --kv-cache-memory-bytes 500000000`, model)...)...)
+	argv := command("env", "VLLM_ENABLE_V1_MULTIPROCESSING=0 VLLM_CPU_OMP_THREADS_BIND=nobind OMP_NUM_THREADS=1", vllm, "serve", model)
+	argv = append(argv, strings.Fields(`--host 127.0.0.1 --port `+port+` --served-model-name smol --dtype float32
+		--enforce-eager --max-model-len 1024 --kv-cache-memory-bytes 500000000`)...)
+	server, err := r.startServer(ctx, address, argv...)
 	if err != nil {
 		return err
 	}
