@@ -69,6 +69,9 @@ func (t *trial) conclude(ctx context.Context, ending error, stops []wire.StopRep
 		for _, xid := range stop.Xids {
 			t.outcome.Warnings = append(t.outcome.Warnings, xid.Evidence)
 		}
+		if stop.Intruder != "" && ending == nil {
+			t.outcome.Warnings = append(t.outcome.Warnings, "after the stop "+stop.Intruder+", so another process may have slowed this trial")
+		}
 		if stop.Orphaned && ending != nil {
 			ending = supervise.ErrOrphaned
 		}
@@ -87,6 +90,9 @@ func (t *trial) conclude(ctx context.Context, ending error, stops []wire.StopRep
 	return t.outcome, nil
 }
 
+// ownFault lists what no other process on the GPU could have caused.
+var ownFault = []diagnose.Class{diagnose.BadArgs, diagnose.Unsupported, diagnose.NCCLUsage, diagnose.ModelLoad, diagnose.WrongOutput, diagnose.Hardware}
+
 func (t *trial) failure(seen *symptom, stops []wire.StopReply) *record.Failure {
 	cause := rootCause(seen, stops)
 	f := &record.Failure{
@@ -100,7 +106,7 @@ func (t *trial) failure(seen *symptom, stops []wire.StopReply) *record.Failure {
 	}
 	f.External = f.Class == diagnose.PortInUse || seen.Class == diagnose.GPUBusy
 	for _, stop := range stops {
-		if f.GPUs = cmp.Or(f.GPUs, stop.GPUs); stop.Intruder != "" {
+		if f.GPUs = cmp.Or(f.GPUs, stop.GPUs); stop.Intruder != "" && !slices.Contains(ownFault, f.Class) {
 			f.Class, f.External, f.Advice = diagnose.GPUBusy, true, stop.Intruder+"; see what uses it with nvidia-smi"
 		}
 	}

@@ -4,6 +4,7 @@ package launcher
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/gpu/gputest"
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
@@ -31,6 +33,9 @@ func stubbedHost(t *testing.T, omit ...string) (e host.Endpoint, state string, s
 	}
 }
 
+// brisk shortens the waits for memory that these servers never give back.
+var brisk = Options{Patience: 12 * time.Second}
+
 // takingGPU makes a job's server take memory on GPU 1 as it starts.
 func takingGPU(job Job, state string) Job {
 	job.Config.Command = append([]string{"sh", "-c", `echo 50000 >"$0/taken" && mv "$0/taken" "$0/memory1" && exec "$@"`, state}, job.Config.Command...)
@@ -49,7 +54,8 @@ func TestPowerCoversOnlyTheWindowAndTheGPUsInUse(t *testing.T) {
 			time.AfterFunc(300*time.Millisecond, func() { set("power1", "250") })
 		}
 	}
-	outcome := mustRun(t.Context(), t, newTestSlot(t, Options{}, e), job)
+	outcome := mustRun(t.Context(), t, newTestSlot(t, brisk, e), job)
+	testkit.Contains(t, strings.Join(outcome.Warnings, ""), "after the stop GPU 1 holds 50000 MiB")
 	if outcome.State != record.OK || len(outcome.Results[0].GPUs) != 1 {
 		t.Fatalf("outcome %+v, failure %+v", outcome, outcome.Failure)
 	}
@@ -69,7 +75,7 @@ func TestPowerCoversOnlyTheWindowAndTheGPUsInUse(t *testing.T) {
 func TestNextLaunchWaitsForGPUMemory(t *testing.T) {
 	t.Parallel()
 	e, state, set := stubbedHost(t)
-	slot := newTestSlot(t, Options{}, e)
+	slot := newTestSlot(t, brisk, e)
 	mustRun(t.Context(), t, slot, takingGPU(newJob(t), state))
 
 	next := newJob(t)
@@ -83,6 +89,20 @@ func TestNextLaunchWaitsForGPUMemory(t *testing.T) {
 	began := time.Now()
 	if outcome := mustRun(t.Context(), t, slot, next); outcome.State != record.OK || time.Since(began) < time.Second {
 		t.Errorf("outcome %+v", outcome)
+	}
+}
+
+func TestANeighbourOnAnotherGPUIsNotCounted(t *testing.T) {
+	t.Parallel()
+	e, state, _ := stubbedHost(t)
+	job := newJob(t)
+	// It stands in for vLLM on one GPU, while someone else takes the second.
+	testkit.Write(t, state+"/vllm", fmt.Sprintf("#!/bin/sh\ncd %s; echo 50000 >memory0; echo 40000 >memory1; shift 2; exec %s \"$@\"\n", state, strings.Join(job.Config.Command, " ")))
+	job.Config.Command, job.Config.Model = []string{state + "/vllm", "serve"}, "m"
+	slot := NewSlot([]host.Endpoint{e}, Options{Server: engine.Server{Engine: engine.Find("vllm"), AppendArgs: true}, Patience: brisk.Patience})
+	defer slot.Close()
+	if outcome := mustRun(t.Context(), t, slot, job); outcome.State != record.OK || len(outcome.Results[0].GPUs) != 1 || outcome.Results[0].GPUs[0].Index != 0 {
+		t.Errorf("outcome %+v, failure %+v", outcome, outcome.Failure)
 	}
 }
 
@@ -110,12 +130,15 @@ func TestHangRecordsTheGPUsAndASpinningOneIsWedged(t *testing.T) {
 	job.Progress = func(stage string) {
 		if stage != StartUp {
 			set("utilization1", "100")
+			go func() {
+				testkit.Eventually(t, "the server is gone", func() bool { return !testkit.Alive(testkit.Launches(job.Dir)[0].PID) })
+				set("memory1", "0")
+			}()
 		}
 	}
 	if f := mustRun(t.Context(), t, slot, job).Failure; f == nil || f.Blame != record.BlameConfig || f.GPUs != "GPU 1: 100% busy 100 W 50000 MiB" {
 		t.Fatalf("failure %+v", f)
 	}
-	set("memory1", "0")
 	if err := slot.Clear(t.Context(), job); !errors.Is(err, ErrWedged) || !strings.Contains(err.Error(), "GPU 1 stays fully busy") {
 		t.Errorf("error %v", err)
 	}

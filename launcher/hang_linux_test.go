@@ -3,8 +3,10 @@ package launcher
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -28,16 +30,22 @@ func TestStartUpHangsOnlyWhenNothingWorks(t *testing.T) {
 		lines string
 		hangs bool
 	}{
-		"asleep":             {"sleep 600", true},
-		"waiting aloud":      {"while echo No available shared memory broadcast block found in 60 seconds; do sleep 1; done", true},
-		"silently computing": {forAWhile + ":; done", false},
-		"silently reading":   {forAWhile + "head -c 1000000 /dev/zero >/dev/null; sleep 0.2; done", false},
-		"printing":           {forAWhile + "printf .; sleep 0.5; done", false},
+		"asleep":                {"sleep 600", true},
+		"waiting aloud":         {"while echo No available shared memory broadcast block found in 60 seconds; do sleep 1; done", true},
+		"silently computing":    {forAWhile + ":; done", false},
+		"silently reading":      {forAWhile + "head -c 1000000 /dev/zero >/dev/null; sleep 0.2; done", false},
+		"behind another's lock": {`exec 7<"$0"; flock 7; exec 7<&-`, false},
+		"printing":              {forAWhile + "printf .; sleep 0.5; done", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			job := after(c.lines, newJob(t))
 			job.StartupTimeout, job.StallTimeout = time.Hour, 2*time.Second
+			lock, err := os.Open(job.Dir)
+			if err != nil || syscall.Flock(int(lock.Fd()), syscall.LOCK_EX) != nil {
+				t.Fatal(err)
+			}
+			time.AfterFunc(5*time.Second, func() { _ = lock.Close() })
 			f := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job).Failure
 			if (f != nil) != c.hangs || c.hangs && (f.Class != diagnose.Hang || f.Phase != diagnose.Loading || !strings.Contains(f.Evidence, "no progress")) {
 				t.Errorf("failure %+v", f)
@@ -51,7 +59,7 @@ func TestWorkerDiesWhileItsParentLingers(t *testing.T) {
 	job := newJob(t)
 	job.StartupTimeout = time.Hour
 	job = after(`(sleep 1; exec "$@" --fault load); exec sleep 600`, job)
-	if f := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job).Failure; f == nil || f.Evidence != testkit.OOM {
+	if f := mustRun(t.Context(), t, newTestSlot(t, Options{Patience: 30 * time.Second}, host.Endpoint{}), job).Failure; f == nil || f.Evidence != testkit.OOM {
 		t.Errorf("failure %+v", f)
 	}
 }
@@ -60,7 +68,7 @@ func TestATracebackAloneFailsNothing(t *testing.T) {
 	t.Parallel()
 	job := newJob(t)
 	job.Loads[0].Options.Window = 3 * time.Second
-	job = after(`(sleep 1; exec "$@" --fault load) & :`, job)
+	job = after(`(sleep 0.6; exec "$@" --fault load); sleep 1.5; (sleep 1; exec "$@" --fault load) & :`, job)
 	if outcome := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job); outcome.State != record.OK {
 		t.Errorf("failure %+v", outcome.Failure)
 	}
@@ -104,6 +112,29 @@ func TestARunEndsItsOwnLostServerAndNoOtherRuns(t *testing.T) {
 		}
 	}
 	<-ended
+}
+
+func TestOnlyOurOwnSharedMemoryIsRemoved(t *testing.T) {
+	t.Parallel()
+	name := fmt.Sprint("/dev/shm/ringtune-test-", rand.Uint64())
+	job := after(fmt.Sprintf(`touch "$0/started"; until [ -e %[1]s-staged ]; do sleep 0.01; done; exec 7<%[1]s-staged 8>%[1]s-own 9>%[1]s-shared`, name), newJob(t))
+	job.Loads[0].Options.Window = time.Second
+	job.Progress = func(stage string) {
+		if stage == StartUp {
+			go func() {
+				testkit.Eventually(t, "the server starts", func() bool { return os.Remove(job.Dir+"/started") == nil })
+				_ = os.WriteFile(name+"-staged", []byte("weights"), 0o600)
+			}()
+		} else if shared, err := os.Open(name + "-shared"); err == nil {
+			t.Cleanup(func() { _ = shared.Close() })
+		}
+	}
+	mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job)
+	for suffix, stays := range map[string]bool{"-staged": true, "-shared": true, "-own": false} {
+		if stayed := os.Remove(name+suffix) == nil; stayed != stays {
+			t.Errorf("%s stayed: %v", suffix, stayed)
+		}
+	}
 }
 
 func TestFactsNoticeAChangedModel(t *testing.T) {

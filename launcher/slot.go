@@ -117,6 +117,7 @@ func (s *Slot) startRequests(job Job) []wire.StartRequest {
 	var requests []wire.StartRequest
 	for i, cmd := range s.Commands(job.Config) {
 		requests = append(requests, wire.StartRequest{Process: s.process(cmd), GPUs: server.GPUs(job.Config) / len(s.nodes), APIKey: key.Text})
+		requests[i].Exact = server.AppendArgs && len(server.VersionProbes(job.Config.Command)) > 0
 		if job.Run != "" {
 			requests[i].Owner = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, job.Run, s.Name(), i)))
 		}

@@ -66,7 +66,7 @@ func (s *Slot) Run(ctx context.Context, job Job) (record.Outcome, error) {
 
 	ending := t.drive(ctx)
 	seen, ill := errors.AsType[*symptom](ending)
-	stops, err := t.stop(context.WithoutCancel(ctx), wire.StopRequest{Failed: ill, Hung: ill && seen.Class == diagnose.Hang})
+	stops, err := t.stop(context.WithoutCancel(ctx), wire.StopRequest{Failed: ill, Hung: ill && seen.Class == diagnose.Hang, Hurry: ctx.Err() != nil})
 	t.outcome.IdleMiB = stops[0].Idle
 	for node, stop := range stops {
 		t.files.writeStacks(node, stop.Stacks)

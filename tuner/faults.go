@@ -35,12 +35,15 @@ func suspicion(f *record.Failure) int {
 }
 
 // streak returns the failures in a row that a slot's trials up to a number end in, latest first.
+// It reaches back past a resume, as far as no baseline has settled them.
 func (s schedule) streak(slot string, upTo int) []record.Trial {
 	var failures []record.Trial
-	for _, t := range slices.Backward(s.record.Trials[s.earlier:upTo]) {
-		if t.Slot == slot && t.Failure == nil {
-			break
-		} else if t.Slot == slot {
+	for _, t := range slices.Backward(s.record.Trials[:upTo]) {
+		switch {
+		case t.Slot != slot || t.State == record.Interrupted:
+		case t.Failure == nil, t.Phase == record.Baseline && t.Number <= s.earlier:
+			return failures
+		default:
 			failures = append(failures, t)
 		}
 	}
@@ -66,6 +69,11 @@ func (s schedule) hostFaults(of record.Trial, external bool) int {
 	return n
 }
 
+// setAside reports whether a trial's configuration is given up, though nothing was learnt of it.
+func (s schedule) setAside(t record.Trial) bool {
+	return t.Phase == record.Search && t.HostFault() && s.hostFaults(t, true)+s.hostFaults(t, false) >= maxAttempts
+}
+
 // assignBlame draws the conclusions from a finished baseline. Where it passes, a fault that came twice with
 // one configuration was that configuration's. Where it fails, the failures before it were the host's too.
 func (r *run) assignBlame(t record.Trial) (err error) {
@@ -84,11 +92,14 @@ func (r *run) assignBlame(t record.Trial) (err error) {
 	}
 
 	tries := 1 + len(slices.DeleteFunc(slices.Clone(before), func(failed record.Trial) bool { return failed.Phase != record.Baseline }))
-	if t.Failure.External && tries < maxBaselineTries || t.HostFault() && !t.Check && tries < 2 {
+	switch lostLink := t.Failure.External && t.Failure.Class == diagnose.Environment; {
+	case lostLink && (t.Check || !r.deadline.IsZero()): // with neither, the baseline itself may be what kills the host
+		return nil
+	case t.Failure.External && tries < maxBaselineTries, t.HostFault() && !t.Check && tries < 2:
 		return nil
 	}
 	for _, failed := range append(before, t) {
-		if t.Check && !failed.HostFault() {
+		if t.Check && !t.Failure.External && !failed.HostFault() {
 			err = errors.Join(err, r.journal.Reblame(failed.Number, record.BlameHost))
 		}
 	}
@@ -121,8 +132,23 @@ func (r *run) leave(slot string, why error) {
 	}
 }
 
+// rest backs off from a host that answers, and yet fails launch after launch.
+func (s schedule) rest(slot string) time.Duration {
+	var rest time.Duration
+	for i, t := range s.streak(slot, len(s.record.Trials)) {
+		if i > 0 && t.Failure.External {
+			rest = min(max(2*rest, firstRetry), lastRetry)
+		}
+	}
+	return rest
+}
+
 // awaitHost holds a slot back until its host answers and its GPUs are free, so that an outage uses up no trials. It runs beside the loop.
-func (r *run) awaitHost(ctx context.Context, slot Slot, job launcher.Job) {
+func (r *run) awaitHost(ctx context.Context, slot Slot, job launcher.Job, rest time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(rest):
+	}
 	err := slot.Clear(ctx, job)
 	for wait := firstRetry; err != nil && ctx.Err() == nil && !errors.Is(err, launcher.ErrWedged); wait = min(2*wait, lastRetry) {
 		if wait == firstRetry {

@@ -1,6 +1,7 @@
 package tuner
 
 import (
+	"maps"
 	"path/filepath"
 
 	"github.com/ringtune/ringtune/internal/outputcheck"
@@ -9,6 +10,9 @@ import (
 	"github.com/ringtune/ringtune/launcher"
 	"github.com/ringtune/ringtune/loadgen"
 )
+
+// resumeSlackMiB allows for a desktop session or a monitor that has appeared on a GPU since the run last stopped.
+const resumeSlackMiB = 2048
 
 func (r *run) job(t record.Trial) launcher.Job {
 	c := r.Campaign
@@ -20,7 +24,12 @@ func (r *run) job(t record.Trial) launcher.Job {
 	place, _ := filepath.Abs(r.dir)
 	job.Run = r.record.ID + place
 	if baseline := r.record.Baseline(t.Slot); baseline != nil {
-		job.IdleMiB = baseline.IdleMiB
+		job.IdleMiB = maps.Clone(baseline.IdleMiB)
+		for gpu := range job.IdleMiB {
+			if baseline.Number <= r.earlier {
+				job.IdleMiB[gpu] += resumeSlackMiB
+			}
+		}
 	}
 	for _, w := range c.Workloads {
 		// The seed of the requests is not the search's, so every trial of every run gets the same ones.

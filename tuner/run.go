@@ -172,7 +172,7 @@ func (r *run) launch(ctx context.Context, slot Slot, t record.Trial, job launche
 		}
 		if delete(r.busy, t.Slot); hostFault && r.left[t.Slot] == nil {
 			r.waiting[t.Slot] = true
-			go r.awaitHost(ctx, slot, job)
+			go r.awaitHost(ctx, slot, job, r.rest(t.Slot))
 		}
 	}
 }

@@ -24,14 +24,15 @@ type schedule struct {
 // next returns a trial for a slot, or else why there is none.
 func (s schedule) next(slot string, now time.Time) (t *record.Trial, why string, err error) {
 	baseline := &record.Trial{Phase: record.Baseline, Config: s.Baseline.Config, Point: s.Campaign.Space.Locate(s.Baseline)}
+	suspect := s.record.Baseline(slot) != nil && s.suspect(slot)
 	switch limit := s.record.Budget.Trials; {
-	case limit > 0 && s.committed() >= limit:
+	case limit > 0 && s.committed() >= limit && !suspect: // a check is free, and settles what a resume will believe
 		return nil, fmt.Sprintf("its budget of %d trials is spent", limit), nil
 	case !s.deadline.IsZero() && now.Add(s.typicalTrial()).After(s.deadline):
 		return nil, "its time allows no further trial", nil
 	case s.record.Baseline(slot) == nil:
 		return baseline, "", nil
-	case s.suspect(slot):
+	case suspect:
 		baseline.Check = true
 		return baseline, "", nil
 	}
@@ -47,13 +48,15 @@ func (s schedule) next(slot string, now time.Time) (t *record.Trial, why string,
 
 // committed counts the trials that have used up budget or may yet.
 func (s schedule) committed() int {
-	n := 0
+	n, aside := 0, map[string]bool{}
 	for _, t := range s.record.Trials {
 		if t.Settled() || t.State == record.Running && !t.Check {
 			n++
+		} else if s.setAside(t) {
+			aside[s.key(t.Config)] = true // or such faults could use up launches without end
 		}
 	}
-	return n
+	return n + len(aside)
 }
 
 func (s schedule) typicalTrial() time.Duration {
@@ -83,8 +86,8 @@ func (s schedule) candidate() (*space.Candidate, error) {
 			pending = append(pending, t.Point)
 		case t.Settled():
 			seen = append(seen, s.observe(t))
-		case !t.HostFault() || s.hostFaults(t, true)+s.hostFaults(t, false) < maxAttempts:
-			continue // beyond that it is set aside, and teaches nothing
+		case !s.setAside(t):
+			continue
 		}
 		taken[s.key(t.Config)] = true
 	}

@@ -139,6 +139,15 @@ func failsWhen(blame record.Blame, when func(s *fakeSlot, batch int) bool) func(
 	}
 }
 
+func cutOff(when func(s *fakeSlot, batch int) bool) func(*fakeSlot, int) (*record.Failure, error) {
+	return func(s *fakeSlot, batch int) (*record.Failure, error) {
+		if when(s, batch) {
+			return nil, errors.New("the connection closed")
+		}
+		return nil, nil
+	}
+}
+
 func outage(length time.Duration) func(*fakeSlot, int) (*record.Failure, error) {
 	return func(s *fakeSlot, _ int) (*record.Failure, error) {
 		if s.launches != 2 {
@@ -189,12 +198,20 @@ func TestOneNight(t *testing.T) {
 		{name: "a host is awaited while the budget lasts", sections: smallGrid + "budget: {time: 2h}", fault: outage(100 * time.Hour), story: "b 1h", ending: "time is up"},
 		{
 			name: "a lost connection never counts against a setting", sections: smallGrid, story: "b 1h 1h 1h 3 4",
-			fault: func(_ *fakeSlot, batch int) (*record.Failure, error) {
-				if batch == 1 {
-					return nil, errors.New("the connection closed")
-				}
-				return nil, nil
-			},
+			fault: cutOff(func(_ *fakeSlot, batch int) bool { return batch == 1 }),
+		},
+		{
+			name: "configurations that are set aside use up the budget", story: "b 11h 11h 11h 12h 12h 12h b",
+			sections: "search: {sampler: grid, flags: {batch: {min: 11, max: 1000}}}\nbudget: {trials: 3}",
+			fault:    cutOff(func(_ *fakeSlot, batch int) bool { return batch > 10 }),
+		},
+		{
+			name: "a flapping link evicts no host", sections: smallGrid + "budget: {time: 1h}", story: "bh bh bh bh bh bh bh b 1 3 4",
+			fault: cutOff(func(s *fakeSlot, _ int) bool { return s.launches <= 7 }),
+		},
+		{
+			name: "a baseline that always takes the host down is given up", sections: smallGrid, story: "bh bh bh bh bh", ending: "the baseline failed", fails: true,
+			fault: cutOff(func(*fakeSlot, int) bool { return true }),
 		},
 		{
 			name: "bad settings in a row do not evict a good host", story: "b 11x 12x 13x b 14x 3",
@@ -202,7 +219,7 @@ func TestOneNight(t *testing.T) {
 			fault:    failsWhen(record.BlameConfig, func(_ *fakeSlot, batch int) bool { return batch > 10 }),
 		},
 		{
-			name: "failures that the baseline shares teach nothing", sections: smallGrid + "budget: {trials: 9}", story: "b 1h 3h 4h bh", ending: "the host is at fault", fails: true,
+			name: "failures that the baseline shares teach nothing", sections: smallGrid + "budget: {trials: 4}", story: "b 1h 3h 4h bh", ending: "the host is at fault", fails: true,
 			fault: failsWhen(record.BlameConfig, func(s *fakeSlot, _ int) bool { return s.launches > 1 }),
 		},
 		{
@@ -263,6 +280,19 @@ func TestResumedRunMakesTheSameTrials(t *testing.T) {
 		}
 		if r.Trials[5].Attempt != 2 || r.Trials[6].Attempt != 1 {
 			t.Errorf("attempts %d and %d", r.Trials[5].Attempt, r.Trials[6].Attempt)
+		}
+	})
+}
+
+func TestAResumeSettlesBlameAndRetriesWhatTheHostSpoilt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, broken := t.TempDir(), &fakeSlot{name: "a", fault: failsWhen(record.BlameConfig, func(s *fakeSlot, _ int) bool { return s.launches > 1 })}
+		ctx, cancel := context.WithTimeout(t.Context(), 3*launchTime+time.Second)
+		defer cancel()
+		_, _ = runIn(ctx, t, dir, smallGrid, broken)
+		_, _ = runIn(t.Context(), t, dir, smallGrid, broken)
+		if r, err := runIn(t.Context(), t, dir, smallGrid, &fakeSlot{name: "a"}); story(r) != "b 1h 3h 4i 4h bh 1 3 4" || err != nil {
+			t.Errorf("trials %q, %v", story(r), err)
 		}
 	})
 }

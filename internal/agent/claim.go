@@ -20,7 +20,8 @@ var needsReset = []int{48, 62, 64, 74, 79, 95, 119, 120, 140}
 type claim struct {
 	*gpus
 	offered []host.GPU
-	count   int // 0 if its flags do not tell
+	count   int  // 0 if its flags do not tell
+	exact   bool // the count can be trusted over what memory shows
 	before  readings
 	settle  sync.Once
 	used    []host.GPU
@@ -29,8 +30,8 @@ type claim struct {
 	xids     []gpu.Xid
 }
 
-func (g *gpus) claim(ctx context.Context, env []string, count int) *claim {
-	c := &claim{gpus: g, offered: g.visible(env), count: count, before: g.read(ctx)}
+func (g *gpus) claim(ctx context.Context, env []string, count int, exact bool) *claim {
+	c := &claim{gpus: g, offered: g.visible(env), count: count, exact: exact, before: g.read(ctx)}
 	c.pollXids(ctx)
 	c.xids = nil // those were not this server's
 	return c
@@ -51,6 +52,8 @@ func (c *claim) inUse(ctx context.Context) []host.GPU {
 		c.used = slices.DeleteFunc(slices.Clone(c.offered), func(d host.GPU) bool { return rise[d.Index] < max(contextMiB, most/8) })
 		if len(c.used) < max(1, c.count) {
 			c.used = firstOf(c.offered, c.count)
+		} else if c.exact {
+			c.used = firstOf(c.used, c.count) // the rest rose through a neighbour
 		}
 	})
 	return c.used

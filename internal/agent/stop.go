@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/supervise"
 	"github.com/ringtune/ringtune/internal/wire"
 )
@@ -39,14 +38,10 @@ func (a *agent) stop(ctx context.Context, r wire.StopRequest) (reply wire.StopRe
 	if reply.Orphaned = errors.Is(err, supervise.ErrOrphaned); err != nil && !reply.Orphaned {
 		reply.Notes = append(reply.Notes, err.Error()) // its lease stays, and keeps the next server from starting
 	}
-	if r.Failed && err == nil && ranShort(reply.Cause) {
-		obstacle, _ := a.gpus.awaitClear(ctx, nil, a.patience/6)
+	if err == nil && !r.Hurry {
+		obstacle, _ := a.gpus.awaitClear(ctx, nil, a.patience/6) // the next launch would have to wait as well
 		reply.Intruder = obstacle.Busy
 	}
 	reply.Notes = append(reply.Notes, staleLocks(s.launch.Env)...)
 	return reply, nil
-}
-
-func ranShort(cause *diagnose.Finding) bool {
-	return cause != nil && (cause.Class == diagnose.OOM || cause.Class == diagnose.KVCache || cause.Class == diagnose.GPUBusy)
 }

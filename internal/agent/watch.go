@@ -12,7 +12,7 @@ import (
 
 const (
 	watchPeriod = 250 * time.Millisecond
-	comaPeriod  = 500 * time.Millisecond
+	comaShare   = 12 // of the heartbeat timeout: 10 s
 )
 
 // deadly lists the causes after which a worker does not go on.
@@ -24,7 +24,6 @@ var deadly = []diagnose.Class{
 // of its GPUs has broken, or when it lingers after a worker's death.
 func (s *server) watch(ctx context.Context) error {
 	var known []int
-	bereaved := false
 	for tick := 0; !s.gpus.pollXids(ctx); tick++ {
 		select {
 		case <-s.tree.Exited():
@@ -37,9 +36,10 @@ func (s *server) watch(ctx context.Context) error {
 		}
 		cause, _ := s.log.verdict()
 		ill := cause != nil && slices.Contains(deadly, cause.Class)
+		bereaved := false
 		if ill || tick < 8 || tick%8 == 0 { // a scan of /proc is not free on a large host
 			now := s.tree.Titles()
-			bereaved = ill && (bereaved || slices.ContainsFunc(known, func(pid int) bool { return now[pid] == "" }))
+			bereaved = ill && slices.ContainsFunc(known, func(pid int) bool { return now[pid] == "" })
 			known = slices.Collect(maps.Keys(now))
 		}
 		if bereaved && s.inComa(ctx) {
@@ -49,16 +49,22 @@ func (s *server) watch(ctx context.Context) error {
 	return nil
 }
 
-// inComa reports whether the server neither answers nor works. A traceback and a
-// process that has gone prove nothing by themselves, since healthy servers have both.
+// inComa reports whether the server neither answers nor works for a while. A traceback and
+// a process that has gone prove nothing by themselves, since healthy servers have both.
 func (s *server) inComa(ctx context.Context) bool {
-	before := s.vitals(ctx)
-	asking, cancel := context.WithTimeout(ctx, comaPeriod)
+	asking, cancel := context.WithTimeout(ctx, s.launch.Timeout/comaShare)
 	defer cancel()
-	if _, err := loadgen.Complete(asking, loadgen.Target{URL: s.target.URL, APIKey: s.target.APIKey}, "Hello", 1); err == nil {
-		s.log.serving()
-		return false
+	answered := make(chan bool, 1)
+	go func() {
+		_, err := loadgen.Complete(asking, loadgen.Target{URL: s.target.URL, APIKey: s.target.APIKey}, "Hello", 1)
+		answered <- err == nil
+	}()
+	for before := s.vitals(ctx); pause(asking, time.Second) == nil; {
+		now := s.vitals(ctx)
+		if now.spinning || now.idleAfter(before, 0) == 0 || len(answered) > 0 && <-answered {
+			return false
+		}
+		before = now
 	}
-	<-asking.Done()
-	return ctx.Err() == nil && s.vitals(ctx).idleAfter(before, 0) > 0
+	return ctx.Err() == nil && (len(answered) == 0 || !<-answered)
 }

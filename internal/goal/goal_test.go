@@ -71,6 +71,7 @@ func TestParseMistakes(t *testing.T) {
 		"caht.ttft.p95 < 1s":       "did you mean chat?",
 		"batch@64.ttft.p95 < 1s":   "use one of [256 512]",
 		"chat.ttft.p95 < 500":      "use one of m, ms, s, us",
+		"chat.error_rate < 5":      "write 5%",
 		"chat.power_w < 3s":        "use one of W, kW",
 		"chat.ttft.p95 is under 1": "is not a limit",
 	} {

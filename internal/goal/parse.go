@@ -67,5 +67,8 @@ func ParseLimit(text string, levels map[string][]float64) (Limit, error) {
 		return Limit{}, fmt.Errorf("%s%s has no unit that suits %s; use one of %s", m[3], m[4], ref.Metric, strings.Join(choices, ", "))
 	}
 	bound, _ := strconv.ParseFloat(m[3], 64)
+	if ref.Metric == "error_rate" && m[4] == "" && bound >= 1 {
+		return Limit{}, fmt.Errorf("as a fraction, %s would limit nothing; write %[1]s%%", m[3])
+	}
 	return Limit{Ref: ref, Operator: m[2], Bound: bound * factor}, nil
 }

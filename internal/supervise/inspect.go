@@ -28,7 +28,7 @@ type Activity struct {
 func (t *Tree) Activity() Activity {
 	const tick = 10 * time.Millisecond // USER_HZ, the same on every Linux
 	tree := descendants(t.supervisor)
-	a := Activity{Hidden: delegates(tree)}
+	a := Activity{Hidden: delegates(tree) || awaitsOutsider(tree)}
 	for _, p := range tree {
 		a.CPU, a.Faults, a.OnDisk = a.CPU+time.Duration(p.ticks)*tick, a.Faults+p.faults, a.OnDisk || p.state == "D"
 		var read, written uint64
@@ -36,6 +36,25 @@ func (t *Tree) Activity() Activity {
 		a.Bytes += read + written
 	}
 	return a
+}
+
+// awaitsOutsider reports whether the tree is blocked on a lock that a process outside it holds, such as another server's download.
+func awaitsOutsider(tree []process) bool {
+	ours := func(pid string) bool {
+		return slices.ContainsFunc(tree, func(p process) bool { return strconv.Itoa(p.PID) == pid })
+	}
+	table, _ := os.ReadFile("/proc/locks")
+	holder := ""
+	for line := range strings.Lines(string(table)) { // each lock is followed by those who wait for it
+		switch f := strings.Fields(line); {
+		case len(f) < 6:
+		case f[1] != "->":
+			holder = f[4]
+		case ours(f[5]) && !ours(holder):
+			return true
+		}
+	}
+	return false
 }
 
 // Titles returns the name of each process of the tree, by PID.

@@ -29,7 +29,7 @@ type leaseLine struct {
 	Segment *segment  `json:"segment,omitempty"`
 }
 
-// segment is a file of shared memory that appeared during a tree's life, and that the tree used.
+// segment is a file of shared memory that appeared during a tree's life, and that the tree could write to.
 type segment struct {
 	Path  string `json:"path"`
 	Inode uint64 `json:"inode"`
@@ -125,7 +125,8 @@ func (l *lease) census() {
 		if len(fresh) == 0 {
 			continue
 		}
-		for _, path := range p.uses(fresh) {
+		_, written := p.uses(fresh) // what it only reads, such as staged weights, is someone else's
+		for _, path := range written {
 			if stat, ok := ours(path); ok && !slices.Contains(l.segments, segment{path, stat.Ino}) {
 				l.segments = append(l.segments, segment{path, stat.Ino})
 				l.note(leaseLine{Segment: &segment{path, stat.Ino}})

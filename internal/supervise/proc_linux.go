@@ -2,6 +2,7 @@ package supervise
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,11 +90,42 @@ func (p identity) openFiles() ([]string, bool) {
 	return targets, !os.IsPermission(err)
 }
 
-// uses returns those of paths that a process has open or mapped.
-func (p identity) uses(paths []string) []string {
-	open, _ := p.openFiles()
-	mapped := p.read("maps")
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		return !slices.Contains(open, path) && !strings.Contains(mapped, " "+path+"\n")
-	})
+// uses returns those of paths that a process has open or mapped, and those of them that it can write to.
+// It goes by inode, because a semaphore is mapped under a temporary name.
+func (p identity) uses(paths []string) (used, written []string) {
+	held := map[[2]string]bool{} // a folder and an inode → whether for writing
+	for line := range strings.Lines(p.read("maps")) {
+		if f := strings.Fields(line); len(f) > 5 {
+			file := [2]string{filepath.Dir(f[5]), f[4]}
+			held[file] = held[file] || f[1][1] == 'w' && f[1][3] == 's'
+		}
+	}
+	dir := "/proc/" + strconv.Itoa(p.PID) + "/fd/"
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		target, _ := os.Readlink(dir + entry.Name())
+		// Asking after any other file could wait on its file server.
+		if link, err := entry.Info(); err == nil && slices.Contains(paths, target) {
+			file := [2]string{filepath.Dir(target), inode(dir + entry.Name())}
+			held[file] = held[file] || link.Mode()&0o200 != 0
+		}
+	}
+	for _, path := range paths {
+		writes, ok := held[[2]string{filepath.Dir(path), inode(path)}]
+		if ok {
+			used = append(used, path)
+		}
+		if writes {
+			written = append(written, path)
+		}
+	}
+	return used, written
+}
+
+func inode(path string) string {
+	var stat syscall.Stat_t
+	if syscall.Stat(path, &stat) != nil {
+		return ""
+	}
+	return strconv.FormatUint(stat.Ino, 10)
 }

@@ -27,4 +27,4 @@ func (identity) read(string) string { return "" }
 
 func (identity) openFiles() ([]string, bool) { return nil, false }
 
-func (identity) uses([]string) []string { return nil }
+func (identity) uses([]string) (used, written []string) { return nil, nil }

@@ -63,7 +63,7 @@ func Unused(paths []string) []string {
 		return nil
 	}
 	for _, p := range allProcesses() {
-		used := p.uses(paths)
+		used, _ := p.uses(paths)
 		paths = slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(used, path) })
 	}
 	return paths

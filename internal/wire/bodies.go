@@ -30,9 +30,10 @@ type ExecReply struct {
 // StartRequest starts the server on a free port. An agent runs one server at a time.
 type StartRequest struct {
 	Process
-	Owner  string          `json:"owner"`          // a server of the same owner that still runs is ended first
-	GPUs   int             `json:"gpus,omitempty"` // how many it will use; 0 if unknown
-	Idle   map[int]float64 `json:"idle,omitempty"` // MiB that each GPU holds when it is free
+	Owner  string          `json:"owner"`           // a server of the same owner that still runs is ended first
+	GPUs   int             `json:"gpus,omitempty"`  // how many it will use; 0 if unknown
+	Exact  bool            `json:"exact,omitempty"` // no wrapper can have added to them
+	Idle   map[int]float64 `json:"idle,omitempty"`  // MiB that each GPU holds when it is free
 	APIKey string          `json:"api_key,omitempty"`
 }
 
@@ -101,6 +102,7 @@ type LoadReply struct {
 type StopRequest struct {
 	Failed bool `json:"failed,omitempty"`
 	Hung   bool `json:"hung,omitempty"`
+	Hurry  bool `json:"hurry,omitempty"` // someone is waiting, so skip the look for an intruder
 }
 
 // StopReply tells what state the server was in before the stop. It follows the last of the log.
@@ -113,7 +115,7 @@ type StopReply struct {
 	Stacks   string             `json:"stacks,omitempty"` // the same of its processes
 
 	Idle     map[int]float64 `json:"idle,omitempty"`     // see StartRequest
-	Intruder string          `json:"intruder,omitempty"` // it ran short of memory that something else holds
+	Intruder string          `json:"intruder,omitempty"` // something else holds memory on its GPUs
 	Orphaned bool            `json:"orphaned,omitempty"` // something killed the supervisor
 	Notes    []string        `json:"notes,omitempty"`
 }
