@@ -243,7 +243,7 @@ func TestAnIdleServerHasNotStalled(t *testing.T) {
 
 func TestABusyClientIsReported(t *testing.T) {
 	r := newRun(nil, fixed(32, 6), streams(1), window(0, time.Second))
-	r.meter = newMeter(RequestLimits{})
+	r.meter = newMeter(RequestLimits{}, 0)
 	r.meter.advance(time.Now())
 	r.meter.tick(80*ms, false)
 	r.meter.advance(r.meter.start.Add(time.Second))
@@ -251,4 +251,22 @@ func TestABusyClientIsReported(t *testing.T) {
 	out := outcome{Result: r.result(1)}
 	out.warns(t, "short of CPU", true)
 	out.warns(t, "80ms behind schedule", true)
+}
+
+// The shortened first requests leave a queue at twice its true pace, so waits behind them read half.
+func TestAQueueingServerGivesItsTrueLatencyOrNone(t *testing.T) {
+	queueing := func() *fake { return &fake{ttft: 20 * ms, tpot: 20 * ms, limit: 8} } // 2 s a request, and 16 s with its wait
+	short := mustSimulate(t, queueing(), fixed(32, 100), streams(64), window(AutoWarmup, 4*time.Second))
+	short.near(t, "requests_s", 4, 0.03)
+	for _, metric := range []string{"ttft.p50", "e2e.p50"} {
+		if x, ok := short.Metrics[metric]; ok {
+			t.Errorf("%s = %v before any request has waited its full time", metric, x)
+		}
+	}
+
+	o := window(AutoWarmup, 8*time.Second)
+	o.Need = []string{"e2e.p50"}
+	long := mustSimulate(t, queueing(), fixed(32, 100), streams(64), o)
+	long.near(t, "e2e.p50", 16, 0.02)
+	long.near(t, "ttft.p50", 14, 0.02)
 }

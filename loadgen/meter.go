@@ -24,6 +24,8 @@ type meter struct {
 	start, end time.Time
 
 	open      map[*stream]struct{}
+	streams   int // in a closed loop
+	opened    int // opening requests of the warm-up that have had a token
 	streaming int // open requests that have had a token
 	progress  progress
 	health    health
@@ -45,8 +47,8 @@ func (p progress) rateSince(earlier progress) float64 {
 	return float64(p.tokens-earlier.tokens) / p.at.Sub(earlier.at).Seconds()
 }
 
-func newMeter(limits RequestLimits) *meter {
-	return &meter{limits: limits, open: map[*stream]struct{}{}, progress: progress{at: time.Now()}}
+func newMeter(limits RequestLimits, streams int) *meter {
+	return &meter{limits: limits, streams: streams, open: map[*stream]struct{}{}, progress: progress{at: time.Now()}}
 }
 
 // begin registers a request. One that had no schedule is due now.
@@ -55,7 +57,7 @@ func (m *meter) begin(r request, due time.Time) *stream {
 	defer m.mu.Unlock()
 	now := time.Now()
 	r.messages = nil
-	s := &stream{request: r, due: due}
+	s := &stream{request: r, due: due, openedBefore: m.opened}
 	if due.IsZero() {
 		s.due = now
 	} else if m.phase == measuring {
@@ -101,6 +103,12 @@ func (m *meter) chunk(s *stream, tokens int) {
 	if m.phase == closed {
 		return
 	}
+	if s.chunks == 0 {
+		s.hastened = m.opened-s.openedBefore > m.streams/10
+		if s.opening && (m.phase == warming || s.due.Before(m.start)) {
+			m.opened++
+		}
+	}
 	if m.phase == measuring {
 		s.pendingInWindow++
 		m.timeChunk(s, now, float64(tokens))
@@ -125,7 +133,7 @@ func (m *meter) timeChunk(s *stream, now time.Time, tokens float64) {
 	switch {
 	case s.chunks == 0:
 		// An opening request queues behind all the others, unless the window is meant to show that.
-		if !s.opening || !s.due.Before(m.start) {
+		if !s.hastened && (!s.opening || !s.due.Before(m.start)) {
 			m.ttft.add(now.Sub(s.due).Seconds(), 1)
 		}
 	case tokens > 0:

@@ -40,7 +40,7 @@ func (t *tally) metrics(seconds float64, limits RequestLimits) map[string]float6
 		}
 	}
 	if t.finished > 0 {
-		m["requests_s"] = float64(t.finished) / seconds
+		m["requests_s"] = t.replies / seconds
 	}
 	if ended := t.finished + t.failed(); ended > 0 {
 		m["error_rate"] = float64(t.failed()) / float64(ended)

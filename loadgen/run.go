@@ -66,7 +66,7 @@ func (r *run) do(ctx context.Context, model string) (Result, error) {
 
 // load leaves the meter closed and with no other user.
 func (r *run) load(ctx context.Context) error {
-	r.meter = newMeter(r.workload.Goodput)
+	r.meter = newMeter(r.workload.Goodput, r.source.streams)
 	if r.options.Warmup == 0 {
 		r.meter.advance(time.Now())
 	}

@@ -73,7 +73,7 @@ func TestEndlessEventsAreCutOff(t *testing.T) {
 
 // eventPath takes one event from its line to the meter, as a stream does.
 func eventPath() func() {
-	m := newMeter(RequestLimits{})
+	m := newMeter(RequestLimits{}, 0)
 	m.phase = measuring
 	s := m.begin(request{}, m.start)
 	d := decoder{emit: func(ev event) {

@@ -7,6 +7,10 @@ type stream struct {
 	request
 	due, first, last time.Time
 
+	// A request that queued behind many shortened ones waited less than it would in a steady state.
+	openedBefore int // shortened requests that had begun to stream when it was sent
+	hastened     bool
+
 	chunks   int
 	tokens   int     // that usage has confirmed
 	inWindow float64 // those that arrived in the window

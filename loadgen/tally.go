@@ -28,6 +28,7 @@ type tally struct {
 	sendLag, timerLag       histogram
 	sent, finished, overdue int
 	output, input           float64
+	replies                 float64 // each by the share of it that arrived
 	estimated               float64 // output of open requests that usage had not confirmed
 	good, goodOpening       ratio   // tokens of requests within the limits, to all tokens
 	errors                  map[string]int
@@ -74,7 +75,7 @@ func (t *tally) countFinished(s *stream, limits RequestLimits) {
 	if s.output < s.full && s.tokens == s.output {
 		length = t.expectedLength(s, tokens)
 	}
-	if !s.opening || s.output == s.full && s.inWindow >= tokens-0.5 {
+	if !s.hastened && (!s.opening || s.output == s.full && s.inWindow >= tokens-0.5) {
 		t.e2e.add(s.last.Sub(s.due).Seconds(), 1)
 	}
 	t.credit(s, length, s.meets(limits, s.last, tokens, length))
@@ -105,10 +106,11 @@ func (t *tally) credit(s *stream, length float64, good bool) {
 		prompt = float64(s.size) * t.perSize.or(0)
 	}
 	t.output += s.inWindow
+	t.replies += s.inWindow / length
 	t.input += prompt * s.inWindow / length
 
 	share := &t.good
-	if s.opening {
+	if s.opening || s.hastened {
 		share = &t.goodOpening
 	}
 	share.den += s.inWindow
