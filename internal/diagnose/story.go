@@ -193,6 +193,8 @@ func (s *story) consider(l *line, w *writer, afterFrames bool) {
 
 func (s *story) note(l *line, w *writer, sig *signature, offset int, raised bool) {
 	s.suspicious = true
+	// A worker that failed on the GPU was in a step, not in a call that it can decline.
+	s.fatal = s.fatal || w.crashed && raised && (sig.class == OOM || sig.class == CUDAError || sig.class == NCCLUsage || sig.class == NCCLSystem)
 	doomed := s.fatal || w.crashed
 	c := clue{
 		Finding:   Finding{Class: sig.class, Evidence: excerpt(l.text, offset), Line: l.number, Advice: sig.advice, Phase: s.phase},
