@@ -14,7 +14,7 @@ issues:
   max-same-issues: 0
 
 linters:
-  enable: [bodyclose, depguard, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam]
+  enable: [bodyclose, depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
   exclusions:
     presets: [comments, std-error-handling]
   settings:

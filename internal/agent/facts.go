@@ -28,7 +28,7 @@ func (a *agent) facts(ctx context.Context, r wire.FactsRequest) (host.Facts, err
 	if err != nil {
 		facts.Problems = append(facts.Problems, err.Error()+"; look for it with nvidia-smi, and reboot the host if it stays")
 	}
-	facts.Notes = append(swept, staleLocks(env)...)
+	facts.Notes = slices.Concat(swept, staleLocks(env))
 
 	if source, err := a.gpus.open(); err != nil {
 		facts.GPUError = err.Error()

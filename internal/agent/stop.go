@@ -17,7 +17,7 @@ func (s *server) end(ctx context.Context, failed bool) error {
 func (a *agent) stop(ctx context.Context, r wire.StopRequest) (reply wire.StopReply, _ error) {
 	s, err := a.current()
 	if err != nil {
-		return reply, nil //nolint:nilerr // it never started
+		return reply, nil // it never started
 	}
 	defer a.setCurrent(nil)
 

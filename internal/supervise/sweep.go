@@ -42,17 +42,17 @@ func leases(mark string) []string {
 func sweepLease(ctx context.Context, path, owner string) (Swept, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return Swept{}, nil //nolint:nilerr // its supervisor has just finished
+		return Swept{}, nil // its supervisor has just finished
 	}
 	defer file.Close()
 	lines := json.NewDecoder(file)
 	var header leaseLine
 	if lines.Decode(&header) != nil || header.Version != leaseVersion || header.System != system() || header.Supervisor == nil {
-		return Swept{}, nil //nolint:nilerr // its PIDs mean nothing here
+		return Swept{}, nil // its PIDs mean nothing here
 	}
 	for syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
 		if owner == "" || header.Owner != owner {
-			return Swept{}, nil //nolint:nilerr // it is live, and not ours to end
+			return Swept{}, nil // it is live, and not ours to end
 		}
 		header.Supervisor.signal(syscall.SIGTERM)
 		header.Supervisor.signal(syscall.SIGCONT)

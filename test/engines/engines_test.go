@@ -33,7 +33,7 @@ type trial struct {
 		Metrics, Engine map[string]float64
 		Answers         []struct{ Verdict string }
 	}
-	Failure   struct{ Class, Evidence string }
+	Failure struct{ Class, Evidence string }
 }
 
 // bench is a built ringtune, an sshd, and the folder that setup.sh filled.
