@@ -99,10 +99,12 @@ func (n *night) ancestors() (supervisor, agent, session int) {
 		return parent
 	}
 	supervisor = testkit.Launches(n.notes)[2].Parent
-	testkit.Eventually(n, "its lease names its shared memory", func() bool {
-		return exec.Command("grep", "-rqs", "segment", n.sshd.Tmp).Run() == nil
-	})
+	n.awaitLease("segment")
 	return supervisor, parent(supervisor), parent(parent(supervisor))
+}
+
+func (n *night) awaitLease(text string) {
+	testkit.Eventually(n, "the lease holds "+text, func() bool { return exec.Command("grep", "-rqsF", text, n.sshd.Tmp).Run() == nil })
 }
 
 func (n *night) checkNoneLost() jsonReport {
@@ -187,8 +189,9 @@ var faults = []struct {
 		supervisor, _, _ := n.ancestors()
 		kill(syscall.SIGTERM, supervisor)
 	}},
-	{name: "agent and supervisor killed", thirdLaunch: `(setsid env -i sleep 600 &); ` + hold, failures: lostOne, inject: func(n *night) {
+	{name: "agent and supervisor killed", thirdLaunch: `(setsid env -i sleep 600 & printf %s $! >hidden); ` + hold, failures: lostOne, inject: func(n *night) {
 		supervisor, agent, _ := n.ancestors()
+		n.awaitLease(`"pid":` + testkit.Read(n, n.sshd.Home+"/hidden") + ",") // nothing else could find that one
 		kill(syscall.SIGSTOP, supervisor)
 		kill(syscall.SIGKILL, agent, supervisor)
 	}},

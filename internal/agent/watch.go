@@ -24,6 +24,7 @@ var deadly = []diagnose.Class{
 // of its GPUs has broken, or when it lingers after a worker's death.
 func (s *server) watch(ctx context.Context) error {
 	var known []int
+	looks := 0 // that are still to be taken, since a parent may be busy for a moment after the death
 	for tick := 0; !s.gpus.pollXids(ctx); tick++ {
 		select {
 		case <-s.tree.Exited():
@@ -36,13 +37,14 @@ func (s *server) watch(ctx context.Context) error {
 		}
 		cause, _ := s.log.verdict()
 		ill := cause != nil && slices.Contains(deadly, cause.Class)
-		bereaved := false
 		if ill || tick < 8 || tick%8 == 0 { // a scan of /proc is not free on a large host
 			now := s.tree.Titles()
-			bereaved = ill && slices.ContainsFunc(known, func(pid int) bool { return now[pid] == "" })
+			if ill && slices.ContainsFunc(known, func(pid int) bool { return now[pid] == "" }) {
+				looks = 3
+			}
 			known = slices.Collect(maps.Keys(now))
 		}
-		if bereaved && s.inComa(ctx) {
+		if looks--; ill && looks >= 0 && s.inComa(ctx) {
 			break
 		}
 	}
