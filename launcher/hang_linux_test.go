@@ -31,7 +31,7 @@ func TestStartUpHangsOnlyWhenNothingWorks(t *testing.T) {
 		hangs bool
 	}{
 		"asleep":                {"sleep 600", true},
-		"waiting aloud":         {"while echo No available shared memory broadcast block found in 60 seconds; do sleep 1; done", true},
+		"waiting aloud":         {"while echo GET /health HTTP/1.1 503; do sleep 1; done", true},
 		"silently computing":    {forAWhile + ":; done", false},
 		"silently reading":      {forAWhile + "head -c 1000000 /dev/zero >/dev/null; sleep 0.2; done", false},
 		"behind another's lock": {`exec 7<"$0"; flock 7; exec 7<&-`, false},
