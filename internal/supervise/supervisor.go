@@ -117,9 +117,11 @@ func oversee(pid int, spec Spec, lease *lease, report *json.Encoder, stop <-chan
 	case <-signals:
 		_ = report.Encode(status{Signalled: true})
 	}
+	signalTree(pid, syscall.SIGSTOP) // or it could create shared memory between the last census and its end
 	close(ending)
 	closedWithin(counted, time.Second) // reading a stuck process's maps can block
 	signalTree(pid, syscall.SIGTERM)
+	signalTree(pid, syscall.SIGCONT)
 	closedWithin(empty, grace)
 	// A process can fork between a scan and its signal, so repeat until none is left.
 	for signalTree(pid, syscall.SIGKILL); !closedWithin(empty, 20*time.Millisecond); {
