@@ -189,7 +189,7 @@ p = argparse.ArgumentParser(); S.add_cli_args(p); print(json.dumps(vars(p.parse_
 		t.Fatal(err)
 	}
 	for name, want := range map[string]string{
-		"model_path": "/models/GLM-5-NVFP4", "tp_size": "8", "ep_size": "4", "port": "30000", "chunked_prefill_size": "-1",
+		"model_path": "/models/GLM-5-NVFP4", "tp_size": "8", "ep_size": "8", "port": "30000", "chunked_prefill_size": "-1",
 		"disable_radix_cache": "true", "enable_mixed_chunk": "false", "cuda_graph_bs_decode": "[1 8 64]",
 		"speculative_num_draft_tokens": "4", "json_model_override_args": `{"rope_scaling":{"factor":4.0,"type":"yarn"}}`,
 	} {

@@ -3,7 +3,7 @@ server:
   model: /models/GLM-5-NVFP4
   flags:
     tp: 8
-    --expert_parallel_size: 4
+    --expert_parallel_size: 8
     quantization: modelopt_fp4
     moe-runner-backend: flashinfer_cutlass
     chunked-prefill-size: -1
