@@ -24,7 +24,7 @@ var deadly = []diagnose.Class{
 // of its GPUs has broken, or when it lingers after a worker's death.
 func (s *server) watch(ctx context.Context) error {
 	var known []int
-	looks := 0 // that are still to be taken, since a parent may be busy for a moment after the death
+	looks := 0 // still to be taken after a death, since its traceback may come late and its parent be busy for a moment
 	for tick := 0; !s.gpus.pollXids(ctx); tick++ {
 		select {
 		case <-s.tree.Exited():
@@ -39,8 +39,8 @@ func (s *server) watch(ctx context.Context) error {
 		ill := cause != nil && slices.Contains(deadly, cause.Class)
 		if ill || tick < 8 || tick%8 == 0 { // a scan of /proc is not free on a large host
 			now := s.tree.Titles()
-			if ill && slices.ContainsFunc(known, func(pid int) bool { return now[pid] == "" }) {
-				looks = 3
+			if slices.ContainsFunc(known, func(pid int) bool { return now[pid] == "" }) {
+				looks = 6
 			}
 			known = slices.Collect(maps.Keys(now))
 		}
