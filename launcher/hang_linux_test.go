@@ -103,7 +103,7 @@ func TestARunEndsItsOwnLostServerAndNoOtherRuns(t *testing.T) {
 	}()
 	testkit.Eventually(t, "the first server runs", func() bool { return len(testkit.Launches(lost.Dir)) == 1 })
 
-	for _, run := range []string{"another", lost.Run} {
+	for _, run := range []string{lost.Run + " another", lost.Run} {
 		job := newJob(t)
 		job.Run = run
 		if mustRun(t.Context(), t, second, job); testkit.Alive(testkit.Launches(lost.Dir)[0].PID) != (run != lost.Run) {
