@@ -3,11 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
 	"net"
-	"strconv"
-	"syscall"
 
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/supervise"
@@ -17,12 +13,13 @@ import (
 
 // server is the engine of the trial in progress.
 type server struct {
-	launch supervise.Spec
-	port   string
-	tree   *supervise.Tree
-	log    *serverLog
-	gpus   *claim
-	target loadgen.Target // complete once the server is ready
+	launch      supervise.Spec
+	port        string
+	releasePort func()
+	tree        *supervise.Tree
+	log         *serverLog
+	gpus        *claim
+	target      loadgen.Target // complete once the server is ready
 }
 
 func (a *agent) current() (*server, error) {
@@ -69,18 +66,21 @@ func (a *agent) start(ctx context.Context, r wire.StartRequest) (reply wire.Star
 	if reply.Obstacle, reply.Notes, err = a.makeWay(ctx, r); err != nil || reply.Obstacle != (wire.Obstacle{}) {
 		return reply, err
 	}
-	if reply.Port, err = freePort(ctx); err != nil {
+	port, release, err := freePort(ctx)
+	if err != nil {
 		return reply, err
 	}
+	reply.Port = port
 	r.Command = r.Command.At(host.Address{Host: host.Loopback, Port: reply.Port})
 	s := &server{
-		launch: a.spec(r.Process), port: reply.Port,
+		launch: a.spec(r.Process), port: port, releasePort: release,
 		log:    newServerLog(r.Secrets, func(p []byte) { _ = a.conn.Send(wire.Message{Op: wire.Log}, p) }),
 		target: loadgen.Target{URL: "http://" + net.JoinHostPort(host.Loopback, reply.Port), APIKey: r.APIKey},
 	}
 	s.launch.Owner, s.gpus = r.Owner, a.gpus.claim(ctx, s.launch.Env, r.GPUs, r.Exact)
 	if s.tree, err = supervise.Start(s.launch, s.log); err != nil {
 		s.log.close()
+		release()
 		if _, ok := errors.AsType[*supervise.NotStartedError](err); ok {
 			reply.NotStarted, err = s.log.redact.Replace(err.Error()), nil
 		}
@@ -88,21 +88,4 @@ func (a *agent) start(ctx context.Context, r wire.StartRequest) (reply wire.Star
 	}
 	a.setCurrent(s)
 	return reply, nil
-}
-
-// freePort avoids the ephemeral range, from which the engine's own connections could take the
-// port during the minutes before it listens. It binds with no reuse options, so that a server
-// that holds the port with them, as vLLM does, is noticed.
-func freePort(ctx context.Context) (port string, err error) {
-	plain := net.ListenConfig{Control: func(_, _ string, c syscall.RawConn) error {
-		return c.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 0) })
-	}}
-	for range 100 {
-		port = strconv.Itoa(20000 + rand.IntN(9000))
-		var l net.Listener
-		if l, err = plain.Listen(ctx, "tcp", net.JoinHostPort(host.Loopback, port)); err == nil {
-			return port, l.Close()
-		}
-	}
-	return "", fmt.Errorf("find a free port: %w", err)
 }

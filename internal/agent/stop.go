@@ -20,6 +20,7 @@ func (a *agent) stop(ctx context.Context, r wire.StopRequest) (reply wire.StopRe
 		return reply, nil // it never started
 	}
 	defer a.setCurrent(nil)
+	defer s.releasePort()
 
 	// What a live server prints or does once we signal it is no evidence, so look first.
 	exit := s.tree.Exit()
