@@ -10,6 +10,7 @@ import (
 type Result struct {
 	goal.Measurement
 	WindowS    float64              `json:"window_s"`
+	Cut        bool                 `json:"cut,omitempty"`    // the window was ended early
 	Requests   int                  `json:"requests"`         // finished in the window
 	Errors     map[string]int       `json:"errors,omitempty"` // by kind
 	FirstError string               `json:"first_error,omitempty"`

@@ -17,6 +17,8 @@ type Phase string
 const (
 	Baseline Phase = "baseline"
 	Search   Phase = "search"
+	Simplify Phase = "simplify"
+	Confirm  Phase = "confirm"
 )
 
 // State says how a trial ended.
@@ -25,6 +27,7 @@ type State string
 const (
 	Running     State = "running"
 	OK          State = "ok"
+	Stopped     State = "stopped" // early, because it could no longer win
 	Failed      State = "failed"
 	Interrupted State = "interrupted"
 )
@@ -64,7 +67,20 @@ type Outcome struct {
 	Failure  *Failure        `json:"failure,omitempty"`
 	Warnings []string        `json:"warnings,omitempty"`
 
+	Shortened string  `json:"shortened,omitempty"` // why levels were cut or skipped
+	Soak      *Result `json:"soak,omitempty"`      // the long load that followed the results
+
+	Reported  map[string]string `json:"reported,omitempty"` // the settings that the engine says it used, by flag
+	Overrides []Override        `json:"overrides,omitempty"`
+
 	goal.Score `json:"-"` // follows from the results and the latest goal
+}
+
+// Override is a flag that the engine says it ran with another value than it was given.
+type Override struct {
+	Flag  string `json:"flag"`
+	Given string `json:"given"`
+	Used  string `json:"used"`
 }
 
 // Failure is why a trial failed.

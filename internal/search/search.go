@@ -15,7 +15,12 @@ var ErrExhausted = errors.New("every allowed configuration has been tried")
 // Problem is where to search.
 type Problem struct {
 	Space   *space.Space
+	Facts   map[string]any         // for the conditions of parameters
 	Allowed func(space.Point) bool // false for what is pruned, and for what has run or is running
+
+	Baseline space.Point   // its values may lie outside the space
+	Earlier  []Observation // from other campaigns; they tell only what runs and what crashes
+	Left     int           // trials still to be proposed, this one included; 0 if unknown
 }
 
 // Status says what kind of result an observation is, from best to worst.
@@ -31,7 +36,21 @@ const (
 type Observation struct {
 	Point  space.Point
 	Status Status
-	Value  float64 // when Measured; higher is better
+	Value  float64 // higher is better; NaN where a trial that missed a limit gave none
+
+	// Margins holds, for each limit, the logarithm of the factor by which it was met.
+	// It is negative for a miss, and NaN where the figure was not measured.
+	Margins []float64
+	Rough   bool // measured only briefly
+
+	Crash Crash
+}
+
+// Crash is what is known of a failure. Any of it may be missing.
+type Crash struct {
+	Kind     string   // crashes of different kinds have different causes
+	Resource bool     // something ran out, which comes on as numbers grow or shrink
+	Named    []string // the parameters that the failure's own words point at
 }
 
 // Sampler proposes an allowed point with a value for every parameter.

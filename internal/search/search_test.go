@@ -130,7 +130,7 @@ func TestTPEToleratesOddHistories(t *testing.T) {
 	for range 2 * startupTrials {
 		seen = append(seen, Observation{Point: outside, Status: Crashed})
 	}
-	point, err := Samplers["tpe"].Next(Problem{server, noTree}, seen, []space.Point{outside}, rand.New(rand.NewPCG(1, 1)))
+	point, err := Samplers["tpe"].Next(Problem{Space: server, Allowed: noTree}, seen, []space.Point{outside}, rand.New(rand.NewPCG(1, 1)))
 	if err != nil {
 		t.Fatal(err)
 	}
