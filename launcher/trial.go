@@ -9,9 +9,6 @@ import (
 	"time"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
-	"github.com/ringtune/ringtune/internal/goal"
-	"github.com/ringtune/ringtune/internal/measure"
-	"github.com/ringtune/ringtune/internal/outputcheck"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/wire"
 	"github.com/ringtune/ringtune/space"
@@ -20,8 +17,11 @@ import (
 // deathWait is how long a server that looks ill gets to finish its traceback and exit.
 const deathWait = 700 * time.Millisecond
 
-// StartUp is the stage of a trial until its server serves.
-const StartUp = "start-up"
+// The stages of a trial, other than its levels.
+const (
+	StartUp = "start-up" // until its server serves
+	Soak    = "soak"
+)
 
 // Job is one launch and what to measure on it.
 type Job struct {
@@ -32,11 +32,15 @@ type Job struct {
 	StartupTimeout time.Duration
 	StallTimeout   time.Duration // for a start-up that makes no progress
 	Loads          []wire.LoadRequest
+	Soak           *wire.LoadRequest // a long load after the others, whose result goes to Outcome.Soak
 	MaxErrorRate   float64
 	Dir            string // for the trial's files
 
-	// Progress, if set, is told what the trial turns to: StartUp, then each workload@level.
+	// Progress, if set, is told what the trial turns to: StartUp, each workload@level, then Soak.
 	Progress func(stage string)
+	// Revise, if set, is called before each of Loads with the results so far. It may change the load,
+	// and returns false to skip it.
+	Revise func(load *wire.LoadRequest, results []record.Result) bool
 }
 
 // trial is a Job in progress.
@@ -109,9 +113,7 @@ func (t *trial) drive(parent context.Context) error {
 	err = t.awaitReady(ctx)
 	if err == nil {
 		t.outcome.StartupS = time.Since(launched).Seconds()
-	}
-	for i := 0; err == nil && i < len(t.job.Loads); i++ {
-		err = t.measure(ctx, t.job.Loads[i])
+		err = t.measureAll(ctx)
 	}
 	if _, ill := errors.AsType[*symptom](err); ill {
 		select {
@@ -167,52 +169,6 @@ func (t *trial) awaitReady(ctx context.Context) error {
 		return neverReady(job.StartupTimeout, reply.LastSeen)
 	}
 	return err
-}
-
-func (t *trial) measure(ctx context.Context, load wire.LoadRequest) error {
-	t.enter(measure.Name(load))
-	reply, err := call[wire.LoadReply](ctx, t.links[0], wire.Load, load)
-	switch {
-	case err != nil:
-		return err
-	case reply.Usurped:
-		return usurped(t.outcome.Port)
-	case reply.Stalled:
-		return stalled(reply.Failure)
-	case reply.Failure != "":
-		return requestsFailed(reply.Failure)
-	}
-	if len(t.links) > 1 {
-		reply.GPUs = nil // one node's power is not the server's
-	}
-	t.files.writeSamples(t.stage, reply)
-	t.outcome.Results = append(t.outcome.Results, measure.Result(load, reply))
-	return t.judge(load, &t.outcome.Results[len(t.outcome.Results)-1])
-}
-
-// judge fails a measurement whose speed came from errors or from nonsense.
-func (t *trial) judge(load wire.LoadRequest, r *record.Result) error {
-	if rate := r.Metrics["error_rate"]; rate > t.job.MaxErrorRate {
-		return requestsFailed(fmt.Sprintf("%s of requests failed, over the limit of %s: %s",
-			goal.Format("error_rate", rate), goal.Format("error_rate", t.job.MaxErrorRate), r.FirstError))
-	}
-	if load.Reference == nil {
-		r.Warnings = append(r.Warnings, outputcheck.BaselineWarnings(r.Answers)...)
-		return nil
-	}
-	misses, fails := outputcheck.Compare(load.Reference, r.Answers)
-	if len(misses) == 0 {
-		return nil
-	}
-	evidence := fmt.Sprintf("it twice failed %d of %d probes that the baseline passed: %s", len(misses), len(r.Answers), misses[0])
-	switch {
-	case !fails:
-		r.Warnings = append(r.Warnings, evidence+"; check its output before you rely on it")
-		return nil
-	case misses[0].Verdict == outputcheck.Unanswered:
-		return requestsFailed(evidence)
-	}
-	return wrongOutput(evidence)
 }
 
 // stop ends the server on every node at once.

@@ -53,3 +53,16 @@ func (h *histogram) quantile(q float64) float64 {
 	}
 	return h.most
 }
+
+// quantileRange bounds a quantile of which the histogram holds n independent samples.
+func (h *histogram) quantileRange(q, n float64) (low, high float64) {
+	from, to := shareRange(q, n)
+	low, high = 0, math.Inf(1)
+	if from > 0 {
+		low = h.quantile(from)
+	}
+	if to < 1 {
+		high = h.quantile(to)
+	}
+	return low, high
+}

@@ -85,10 +85,15 @@ type Options struct {
 	// Need names metrics, such as "ttft.p95". The window grows to at most five times its length
 	// until they have enough samples. Names that this package does not measure are ignored.
 	Need []string `json:"need,omitempty"`
-	// OnOpen, if set, is called as the window opens. It must not block.
+	// OnOpen, if set, is called as the window opens. It must not block. With Cut it may be called
+	// again, and the last call counts.
 	OnOpen func() `json:"-"`
 	// AfterClose, if set, is called as the window closes. The load goes on, unmeasured, until it returns.
 	AfterClose func() `json:"-"`
+	// Cut, if set, is asked now and then whether to close the window early. It is told when the window
+	// opened, and the range within which each metric should end, given the noise and the trend so far.
+	// A metric of which nothing can be said yet is absent. While throughput rises, it is not asked.
+	Cut func(start time.Time, low, high map[string]float64) bool `json:"-"`
 }
 
 // A Result describes one window.
@@ -96,6 +101,7 @@ type Result struct {
 	// Start and End bound the window, and keep their monotonic clock readings.
 	Start time.Time `json:"start"`
 	End   time.Time `json:"end"`
+	Cut   bool      `json:"cut,omitempty"` // by Options.Cut
 
 	// Metrics holds output_tok_s, total_tok_s, requests_s, goodput_tok_s, error_rate (0 to 1), and
 	// in seconds ttft, tpot, itl and e2e, each with .mean, .p50, .p90, .p95 and .p99.

@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"maps"
 	"sync"
 	"time"
 )
@@ -200,6 +201,31 @@ func (m *meter) advance(now time.Time) {
 	} else {
 		m.end = now
 	}
+}
+
+// discard forgets the window so far, and goes back to warming up.
+func (m *meter) discard() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.phase, m.edgeDue, m.windowSums = warming, false, windowSums{}
+	for s := range m.open {
+		s.inWindow, s.pendingInWindow = 0, 0
+	}
+}
+
+// snapshot returns a copy whose window closes now.
+func (m *meter) snapshot() *meter {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	c := &meter{
+		limits: m.limits, phase: closed, start: m.start, end: time.Now(),
+		open: make(map[*stream]struct{}, len(m.open)), streaming: m.streaming, progress: m.progress, tally: m.tally,
+	}
+	c.errors = maps.Clone(m.errors)
+	for s := range m.open {
+		c.open[new(*s)] = struct{}{}
+	}
+	return c
 }
 
 // A reading is the meter's state at one tick of the supervising loop.

@@ -33,9 +33,13 @@ type run struct {
 
 	// What the supervising loop saw.
 	reading   reading
-	unsettled bool       // the automatic warm-up reached its cap
-	halves    [2]float64 // the rate of progress in each half of the window
-	cpu       time.Duration
+	began     progress
+	outlook   *outlook // of the open window, for Options.Cut
+	cut       bool
+	unsettled bool          // the automatic warm-up reached its cap
+	halves    [2]float64    // the rate of progress in each half of the window
+	cpu       time.Duration // used in the window
+	cpuAtOpen time.Duration
 }
 
 func newRun(c *client, w Workload, l Level, o Options) *run {
@@ -54,12 +58,15 @@ func (r *run) do(ctx context.Context, model string) (Result, error) {
 	if err := r.load(ctx); err != nil {
 		return Result{}, err
 	}
-	if m := r.meter; m.finished == 0 && m.health.failures > 0 && m.streaming == 0 {
+	if m := r.meter; !r.cut && m.finished == 0 && m.health.failures > 0 && m.streaming == 0 {
 		return Result{}, fmt.Errorf("%w: none succeeded in the window: %w", ErrFailing, m.health.first)
 	}
-	perChunk, err := r.tokensPerChunk(ctx)
-	if err != nil {
-		return Result{}, err
+	perChunk, known := r.meter.tokensPerChunk()
+	if !known {
+		var err error
+		if perChunk, err = r.sampleChunks(ctx); err != nil {
+			return Result{}, err
+		}
 	}
 	return r.result(perChunk), nil
 }
@@ -75,9 +82,6 @@ func (r *run) load(ctx context.Context) error {
 	if err := r.warmUp(ctx); err != nil {
 		return err
 	}
-	if r.options.OnOpen != nil {
-		r.options.OnOpen()
-	}
 	if err := r.measure(ctx); err != nil {
 		return err
 	}
@@ -87,23 +91,8 @@ func (r *run) load(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// tokensPerChunk is the weight of a chunk that usage has not covered, as in a request that was
-// still open on a server with final usage only. It comes from the usage of other requests.
-func (r *run) tokensPerChunk(ctx context.Context) (float64, error) {
-	m := r.meter
-	pending := m.chunkGaps.n > 0
-	for s := range m.open {
-		pending = pending || s.pendingInWindow > 0
-	}
-	short := m.perChunkShort
-	if m.perChunk.den > 0 || !pending || short.den >= longReply/10 && short.num == short.den {
-		return m.perChunk.or(1), nil
-	}
-	return r.sampleChunks(ctx)
-}
-
-func (r *run) result(perChunk float64) Result {
-	m := r.meter
+// settle counts the requests that were open when a meter's window closed.
+func (r *run) settle(m *meter, perChunk float64) {
 	if m.perSize.den == 0 && r.source.scale.measured {
 		m.perSize.add(1, 1) // nothing has finished, but calibration has vouched for the sizes
 	}
@@ -112,11 +101,17 @@ func (r *run) result(perChunk float64) Result {
 	}
 	m.itl.addSplit(&m.chunkGaps, perChunk)
 	m.chunkGaps = histogram{}
+	m.countOverdue(m.open, m.end)
+}
 
+func (r *run) result(perChunk float64) Result {
+	m := r.meter
+	r.settle(m, perChunk)
 	seconds := m.end.Sub(m.start).Seconds()
 	res := Result{
 		Start:        m.start,
 		End:          m.end,
+		Cut:          r.cut,
 		Requests:     m.finished,
 		OutputTokens: m.output,
 		Errors:       m.errors,
@@ -125,7 +120,6 @@ func (r *run) result(perChunk float64) Result {
 		ClientCPU:    r.cpu.Seconds() / seconds,
 		ClientLag:    max(m.timerLag.quantile(0.95), m.sendLag.quantile(0.95)),
 	}
-	m.countOverdue(m.open, m.end)
 	res.Metrics = m.metrics(seconds, m.limits)
 	res.Warnings = r.warnings(res, perChunk)
 	return res

@@ -22,7 +22,12 @@ func (r ratio) or(unknown float64) float64 {
 
 // A tally holds the sums from which a Result is made.
 type tally struct {
-	// Of the window.
+	windowSums
+	replySums
+}
+
+// windowSums are of the window.
+type windowSums struct {
 	ttft, tpot, itl, e2e    histogram
 	chunkGaps               histogram // between chunks whose tokens were unknown
 	sendLag, timerLag       histogram
@@ -35,8 +40,10 @@ type tally struct {
 	firstError              string
 	meanOpen                ratio
 	peakOpen, peakStreaming int
+}
 
-	// Of every request that succeeded, warm-up included.
+// replySums are of every request that succeeded, warm-up included.
+type replySums struct {
 	perChunk, perChunkShort ratio // tokens to chunks, in typical and in much shortened replies
 	perSize                 ratio // prompt tokens to request.size
 	missed                  ratio // the same, for the distance between the two
@@ -63,6 +70,17 @@ func (t *tally) learn(s *stream, r reply) {
 		t.missed.add(math.Abs(float64(r.prompt-s.size)), float64(s.size))
 		t.cached.add(float64(r.cached), float64(r.prompt))
 	}
+}
+
+// tokensPerChunk is the weight of a chunk that usage has not covered, as in a request that was
+// still open on a server with final usage only. It comes from the usage of other requests.
+func (m *meter) tokensPerChunk() (tokens float64, known bool) {
+	pending := m.chunkGaps.n > 0
+	for s := range m.open {
+		pending = pending || s.pendingInWindow > 0
+	}
+	short := m.perChunkShort
+	return m.perChunk.or(1), m.perChunk.den > 0 || !pending || short.den >= longReply/10 && short.num == short.den
 }
 
 func (t *tally) countFinished(s *stream, limits RequestLimits) {

@@ -21,7 +21,9 @@ func (r *run) warnings(res Result, perChunk float64) []string {
 	var w warnings
 	r.warnOfClient(&w, res)
 	r.warnOfLoad(&w, res)
-	r.warnOfSamples(&w)
+	if !r.cut {
+		r.warnOfSamples(&w)
+	}
 	r.warnOfPrompts(&w)
 	r.warnOfReplies(&w, perChunk)
 	return w
@@ -67,7 +69,7 @@ func (r *run) warnOfLoad(w *warnings, res Result) {
 	}
 	// With few requests, each wait for a first token would look like a change of speed.
 	calm := m.finished == 0 || m.finished >= 20
-	if first, second := r.halves[0], r.halves[1]; calm && first > 0 && math.Abs(second/first-1) > driftLimit {
+	if first, second := r.halves[0], r.halves[1]; calm && !r.cut && first > 0 && math.Abs(second/first-1) > driftLimit {
 		w.addf("throughput was still drifting: it changed by %+.0f%% between the halves of the window; lengthen the warmup", 100*(second/first-1))
 	}
 }
@@ -91,7 +93,7 @@ func (r *run) warnOfSamples(w *warnings) {
 
 func (r *run) warnOfPrompts(w *warnings) {
 	m := r.meter
-	if m.output > 0 && m.input == 0 {
+	if m.output > 0 && m.input == 0 && !r.cut {
 		w.addf("no usage.prompt_tokens arrived, so total_tok_s is absent and the prompts' length is unchecked; lengthen the window, or have the server report it")
 	}
 	if r.workload.Dataset != nil {
@@ -120,7 +122,7 @@ func (r *run) warnOfReplies(w *warnings, perChunk float64) {
 			w.addf("%.0f of %.0f replies stopped early in spite of ignore_eos; %s", m.stopped.num, m.stopped.den, advice)
 		}
 	}
-	if m.estimated > m.output/2 && math.Abs(perChunk-1) > 0.01 {
+	if m.estimated > m.output/2 && math.Abs(perChunk-1) > 0.01 && !r.cut {
 		w.addf("%.0f%% of the tokens are estimated at %.2f a chunk, as the server reports usage only when a request ends; lengthen the window",
 			100*m.estimated/m.output, perChunk)
 	}

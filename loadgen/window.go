@@ -41,30 +41,60 @@ func (r *run) awaitEdge(ctx context.Context, next phase) error {
 // warmUp returns with the window open.
 func (r *run) warmUp(ctx context.Context) (err error) {
 	r.reading = r.meter.tick(0, false)
+	r.began = r.reading.progress
 	switch r.options.Warmup {
 	case 0:
+		r.opened()
 		return nil
 	case AutoWarmup:
 		err = r.awaitSteady(ctx)
 	default:
 		err = r.awaitTime(ctx, time.Now().Add(max(r.options.Warmup, r.source.startup())))
 	}
-	if err != nil {
+	if err != nil || r.cut {
 		return err
 	}
-	return r.awaitEdge(ctx, measuring)
+	return r.open(ctx)
 }
 
+// open starts a window, in place of any that is open.
+func (r *run) open(ctx context.Context) error {
+	r.meter.discard()
+	r.reading.phase = warming
+	err := r.awaitEdge(ctx, measuring)
+	if err == nil {
+		r.opened()
+	}
+	return err
+}
+
+func (r *run) opened() {
+	r.outlook, r.cpuAtOpen = nil, cpuTime()
+	if r.options.OnOpen != nil {
+		r.options.OnOpen()
+	}
+}
+
+// awaitSteady measures the later part of the warm-up too, if the window may be cut. That serves as the
+// window of a hopeless server, though never before an ordinary warm-up could have ended.
 func (r *run) awaitSteady(ctx context.Context) error {
 	limit := time.Now().Add(warmupCap * r.options.Window)
 	var marks []progress
 	for time.Now().Before(limit) {
-		if err := r.awaitTime(ctx, time.Now().Add(r.options.Window/10)); err != nil {
+		next := time.Now().Add(r.options.Window / 10)
+		if r.options.Cut != nil && len(marks) > 0 && len(marks)%3 == 0 {
+			if err := r.open(ctx); err != nil {
+				return err
+			}
+		}
+		err := r.await(ctx, func() bool { r.follow(); return !time.Now().Before(next) })
+		if err != nil {
 			return err
 		}
 		marks = append(marks, r.reading.progress)
 		// Twice running, since noise can hide a trend once.
-		if random := r.level.Rate > 0; steady(marks, random) && steady(marks[:len(marks)-1], random) {
+		settled := func(random bool) bool { return steady(marks, random) && steady(marks[:len(marks)-1], random) }
+		if r.cut = settled(true) && r.hopeless(); r.cut || settled(r.level.Rate > 0) {
 			return nil
 		}
 	}
@@ -85,20 +115,27 @@ func steady(marks []progress, random bool) bool {
 
 // measure returns with the window closed.
 func (r *run) measure(ctx context.Context) error {
-	start, window, cpu := r.reading.start, r.options.Window, cpuTime()
+	start, window := r.reading.start, r.options.Window
+	awaitOrCut := func(done func() bool) error {
+		return r.await(ctx, func() bool {
+			if r.cut || done() {
+				return true
+			}
+			r.cut = r.follow() && r.hopeless()
+			return r.cut
+		})
+	}
 	for half := range r.halves {
 		before := r.reading.progress
-		if err := r.awaitTime(ctx, start.Add(window*time.Duration(half+1)/2)); err != nil {
+		if err := awaitOrCut(func() bool { return time.Since(start) >= window*time.Duration(half+1)/2 }); err != nil {
 			return err
 		}
 		r.halves[half] = r.reading.progress.rateSince(before)
 	}
-	err := r.await(ctx, func() bool {
-		return r.meter.hasEnough(r.options.Need) || time.Since(start) >= windowCap*window
-	})
+	err := awaitOrCut(func() bool { return r.meter.hasEnough(r.options.Need) || time.Since(start) >= windowCap*window })
 	if err == nil {
 		err = r.awaitEdge(ctx, closed)
 	}
-	r.cpu = cpuTime() - cpu
+	r.cpu = cpuTime() - r.cpuAtOpen
 	return err
 }

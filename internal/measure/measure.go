@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/ringtune/ringtune/internal/gpu"
 	"github.com/ringtune/ringtune/internal/host"
@@ -26,22 +27,38 @@ func Level(ctx context.Context, target loadgen.Target, r wire.LoadRequest, gpus 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var reply wire.LoadReply
+	cut := false
+	if len(r.Cutoffs) > 0 {
+		referee := &referee{Source: gpus.Source, inUse: gpus.InUse, cutoffs: r.Cutoffs}
+		gpus.Source = referee
+		r.Options.Cut = func(start time.Time, low, high map[string]float64) bool {
+			cut = referee.cut(start, low, high)
+			return cut
+		}
+	}
 	stopRecording := func() []host.GPUSample { return nil }
 	if len(gpus.InUse) > 0 {
 		stopRecording = gpu.Record(ctx, gpus.Source, gpus.InUse)
 	}
-	scraper := newScraper(target, r.Options.Window)
+	var scraper *scraper
 	check := outputCheck{target: target, request: r}
-	r.Options.OnOpen = func() { scraper.start(ctx) }
+	r.Options.OnOpen = func() {
+		if scraper != nil {
+			scraper.abandon()
+		}
+		scraper = startScraper(ctx, target, r.Options.Window)
+	}
 	r.Options.AfterClose = func() {
 		reply.Engine = scraper.finish(ctx)
-		check.ask(ctx)
+		if !cut {
+			check.ask(ctx)
+		}
 	}
 
 	result, err := loadgen.Run(ctx, target, r.Workload, r.Level, r.Options)
 	reply.Samples = slices.DeleteFunc(stopRecording(), func(s host.GPUSample) bool { return s.Time.Before(result.Start) || s.Time.After(result.End) })
 	reply.GPUs = gpu.Summarize(gpus.InUse, reply.Samples, result.Start, result.End)
-	if err == nil {
+	if err == nil && !cut {
 		check.ask(ctx)
 		reply.Answers = check.answers
 	}

@@ -28,7 +28,7 @@ func measurement(r wire.LoadRequest) goal.Measurement {
 func Result(request wire.LoadRequest, reply wire.LoadReply) record.Result {
 	load := reply.Result
 	r := record.Result{
-		Measurement: measurement(request), WindowS: reply.WindowS,
+		Measurement: measurement(request), WindowS: reply.WindowS, Cut: load.Cut,
 		Requests: load.Requests, Errors: load.Errors, FirstError: load.FirstError,
 		Client: record.Client{OpenRequests: load.OpenRequests, CPU: load.ClientCPU, LagS: load.ClientLag},
 		GPUs:   reply.GPUs, Engine: reply.Engine, Answers: reply.Answers, Warnings: load.Warnings,
@@ -45,15 +45,15 @@ func warnf(r *record.Result, format string, args ...any) {
 }
 
 func addEnergy(r *record.Result) {
-	watts, havePower := total(r.GPUs, func(u host.GPUUsage) *float64 { return u.PowerW })
-	joules, haveEnergy := total(r.GPUs, func(u host.GPUUsage) *float64 { return u.EnergyJ })
+	watts, havePower := total(r.GPUs, powerOf)
+	joules, haveEnergy := total(r.GPUs, energyOf)
 	if havePower {
 		r.Metrics["power_w"] = watts
 	}
 	if !haveEnergy {
 		joules = watts * r.WindowS // nvidia-smi has no energy counter
 	}
-	if watts > 0 && math.Abs(joules/r.WindowS/watts-1) > agreeWithin {
+	if watts > 0 && !r.Cut && math.Abs(joules/r.WindowS/watts-1) > agreeWithin {
 		warnf(r, "the energy counter gives %s and the sampled power %s, so tokens_per_joule, which follows the counter, is uncertain; lengthen the window",
 			goal.Format("power_w", joules/r.WindowS), goal.Format("power_w", watts))
 	}
@@ -64,6 +64,9 @@ func addEnergy(r *record.Result) {
 		}
 	}
 }
+
+func powerOf(u host.GPUUsage) *float64  { return u.PowerW }
+func energyOf(u host.GPUUsage) *float64 { return u.EnergyJ }
 
 // total sums a figure over the GPUs. It is unknown unless every one of them gave it.
 func total(gpus []host.GPUUsage, figure func(host.GPUUsage) *float64) (sum float64, ok bool) {

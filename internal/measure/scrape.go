@@ -58,16 +58,15 @@ type scraper struct {
 	target        loadgen.Target
 	period        time.Duration
 	stop, stopped chan struct{}
+	abandon       context.CancelFunc
 
 	snapshots   []engine.Snapshot
 	first, last time.Time
 }
 
-func newScraper(target loadgen.Target, window time.Duration) *scraper {
-	return &scraper{target: target, period: window / scrapesPerWindow, stop: make(chan struct{}), stopped: make(chan struct{})}
-}
-
-func (s *scraper) start(ctx context.Context) {
+func startScraper(ctx context.Context, target loadgen.Target, window time.Duration) *scraper {
+	s := &scraper{target: target, period: window / scrapesPerWindow, stop: make(chan struct{}), stopped: make(chan struct{})}
+	ctx, s.abandon = context.WithCancel(ctx)
 	go func() {
 		defer close(s.stopped)
 		// A server that has no figures for the first request is left alone.
@@ -82,6 +81,7 @@ func (s *scraper) start(ctx context.Context) {
 			}
 		}
 	}()
+	return s
 }
 
 func (s *scraper) scrape(ctx context.Context) {

@@ -80,9 +80,17 @@ type LoadRequest struct {
 	Workload loadgen.Workload `json:"workload"`
 	Level    loadgen.Level    `json:"level"`
 	Options  loadgen.Options  `json:"options"`
+	Cutoffs  []Cutoff         `json:"cutoffs,omitempty"`
 
 	Probes    []outputcheck.Probe  `json:"probes,omitempty"`
 	Reference []outputcheck.Answer `json:"reference,omitempty"` // the baseline's answers to them; none for the baseline itself
+}
+
+// Cutoff ends a window early once a metric is clearly beyond a bound. Any one of a request's cutoffs suffices.
+type Cutoff struct {
+	Metric string  `json:"metric"` // any of package goal
+	Bound  float64 `json:"bound"`
+	Above  bool    `json:"above,omitempty"` // it is cut when clearly above the bound; otherwise when clearly below
 }
 
 // LoadReply is a measurement, or why there is none.

@@ -1,0 +1,72 @@
+package measure
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/gpu"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/wire"
+)
+
+const powerSpans = 4
+
+// referee holds the ranges that loadgen foresees against a request's cutoffs, adding those that need
+// the GPUs. It stands in for their Source, so that it sees the samples without a second reading.
+type referee struct {
+	gpu.Source
+	inUse   []host.GPU
+	cutoffs []wire.Cutoff
+
+	mu      sync.Mutex
+	samples []host.GPUSample
+}
+
+func (r *referee) Read(ctx context.Context) ([]host.GPUSample, error) {
+	samples, err := r.Source.Read(ctx)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.samples = append(r.samples, samples...)
+	return samples, err
+}
+
+func (r *referee) cut(start time.Time, low, high map[string]float64) bool {
+	const rate = "output_tok_s"
+	if _, steady := low[rate]; steady && len(r.inUse) > 0 {
+		n := float64(len(r.inUse))
+		low["output_tok_s_per_gpu"], high["output_tok_s_per_gpu"] = low[rate]/n, high[rate]/n
+		if least, most, ok := r.power(start, time.Now()); ok {
+			low["power_w"], high["power_w"] = least, most
+			low["tokens_per_joule"], high["tokens_per_joule"] = low[rate]/most, high[rate]/least
+		}
+	}
+	return slices.ContainsFunc(r.cutoffs, func(c wire.Cutoff) bool {
+		_, known := low[c.Metric]
+		return known && (c.Above && low[c.Metric] > c.Bound || !c.Above && high[c.Metric] < c.Bound)
+	})
+}
+
+// power bounds the GPUs' draw by its extremes over parts of a span, and by what their energy counters make it.
+func (r *referee) power(start, end time.Time) (least, most float64, ok bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	least = math.Inf(1)
+	part := end.Sub(start) / powerSpans
+	for i := range time.Duration(powerSpans) {
+		watts, ok := total(gpu.Summarize(r.inUse, r.samples, start.Add(i*part), start.Add((i+1)*part)), powerOf)
+		if !ok {
+			return 0, 0, false
+		}
+		least, most = min(least, watts), max(most, watts)
+	}
+	// A few parts show only some of the spread.
+	least, most = least-(most-least)/2, most+(most-least)/2
+	if joules, ok := total(gpu.Summarize(r.inUse, r.samples, start, end), energyOf); ok {
+		watts := joules / end.Sub(start).Seconds()
+		least, most = min(least, watts), max(most, watts)
+	}
+	return least, most, least > 0
+}

@@ -1,0 +1,146 @@
+package loadgen
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// spansPerWindow sets how often Options.Cut is asked. With leastSpans, the first time is at 15%.
+const spansPerWindow = 40
+
+// An outlook follows an open window, to tell within what range each metric will end.
+type outlook struct {
+	*run
+	due time.Time // of the next span's end
+
+	origin    progress
+	rate      series
+	latency   map[string]*series
+	streaming []int // at the end of each span
+
+	low, high map[string]float64
+}
+
+// follow brings the outlook up to date if another span of the window has passed, and reports whether one has.
+func (r *run) follow() bool {
+	if r.options.Cut == nil || r.reading.phase != measuring {
+		return false
+	}
+	span := r.options.Window / spansPerWindow
+	if r.outlook == nil {
+		r.outlook = &outlook{run: r, due: r.reading.start.Add(span), origin: r.reading.progress, latency: map[string]*series{}}
+	}
+	o := r.outlook
+	if time.Now().Before(o.due) {
+		return false
+	}
+	o.due = time.Now().Add(span - tick/2)
+	m := r.meter.snapshot()
+	o.record(m)
+	o.forecast(m)
+	return true
+}
+
+func (r *run) hopeless() bool {
+	o := r.outlook
+	return o != nil && len(o.low) > 0 && r.options.Cut(r.reading.start, o.low, o.high)
+}
+
+func (o *outlook) record(m *meter) {
+	o.rate.extend(ratio{float64(m.progress.tokens - o.origin.tokens), m.progress.at.Sub(o.origin.at).Seconds()})
+	o.streaming = append(o.streaming, m.streaming)
+	for name, h := range m.latencies() {
+		if o.latency[name] == nil {
+			o.latency[name] = &series{}
+		}
+		total := ratio{h.sum, h.n}
+		if name == "itl" {
+			total.add(m.chunkGaps.sum, m.chunkGaps.n)
+		}
+		o.latency[name].extend(total)
+	}
+}
+
+// forecast fills low and high from a snapshot, with the metrics of which something can be said.
+func (o *outlook) forecast(m *meter) {
+	o.low, o.high = map[string]float64{}, map[string]float64{}
+	elapsed := m.end.Sub(m.start).Seconds()
+	stretch := o.options.Window.Seconds() / elapsed
+	rate, ok := o.rate.forecast(stretch)
+	perChunk, known := m.tokensPerChunk()
+	if !ok || !known || rate.rising || o.filling() {
+		return
+	}
+	o.settle(m, perChunk)
+	metrics := m.metrics(elapsed, m.limits)
+	if share, ok := metrics["error_rate"]; ok {
+		o.low["error_rate"], o.high["error_rate"] = shareRange(share, float64(m.finished+m.failed()))
+	}
+	if m.failed() > 0 {
+		return // whether there are too many failures is for the whole window to show
+	}
+	easing := o.forecastLatencies(m, stretch)
+	o.forecastRates(m, metrics, rate)
+	if _, ok := metrics["goodput_tok_s"]; ok {
+		low, high := 0.0, 1.0
+		if have, want := m.samples("goodput_tok_s"); have >= want && m.good.den > 0 && !easing {
+			low, high = shareRange(m.good.or(0), float64(have))
+		}
+		o.low["goodput_tok_s"], o.high["goodput_tok_s"] = low*o.low["output_tok_s"], high*o.high["output_tok_s"]
+	}
+}
+
+// filling reports whether the server is still taking on streams. One that reads every prompt
+// before it decodes has a flat rate meanwhile, far below the one to come.
+func (o *outlook) filling() bool {
+	half := len(o.streaming) / 2
+	return o.level.Rate == 0 && slices.Max(o.streaming[half:]) > slices.Max(o.streaming[:half])*21/20+1
+}
+
+func (o *outlook) forecastRates(m *meter, metrics map[string]float64, b band) {
+	// A server that works in long waves may be in a trough, which the load as a whole shows.
+	b.high = max(b.high, m.progress.rateSince(o.began)/o.rate.total.or(0))
+	b.low *= 1 - 1/float64(len(o.rate.spans)) // the snapshot may hold one burst more than its share
+	if o.level.Rate > 0 {
+		b = b.widen(sure / math.Sqrt(float64(m.sent+1)))
+	}
+	// The other rates also depend on which requests happened to be drawn.
+	drawn := b.widen(sure * o.workload.variation() / math.Sqrt(float64(m.finished+m.streaming+1)))
+	for name, b := range map[string]band{"output_tok_s": b, "total_tok_s": drawn, "requests_s": drawn} {
+		if x, ok := metrics[name]; ok {
+			o.low[name], o.high[name] = x*b.low, x*b.high
+		}
+	}
+}
+
+// variation is roughly the standard deviation of the requests' lengths, over their mean.
+func (w Workload) variation() float64 {
+	if w.Dataset != nil {
+		return 1
+	}
+	of := func(l Length) float64 { return float64(l.Max-l.Min) / float64(l.Max+l.Min) / math.Sqrt(3) }
+	return math.Hypot(of(w.InputTokens), of(w.OutputTokens))
+}
+
+// forecastLatencies leaves out a latency that is falling, as when a backlog drains, and reports whether one is.
+func (o *outlook) forecastLatencies(m *meter, stretch float64) (easing bool) {
+	for name, h := range m.latencies() {
+		b, ok := o.latency[name].forecast(stretch)
+		if easing = easing || b.falling; !ok || b.falling {
+			continue
+		}
+		n := h.n
+		if name == "itl" {
+			n /= float64(max(m.peakStreaming, 1)) // one slow step delays every stream
+		}
+		for _, s := range statistics {
+			low, high := h.sum/h.n, h.sum/h.n
+			if s.quantile > 0 {
+				low, high = h.quantileRange(s.quantile, n)
+			}
+			o.low[name+"."+s.name], o.high[name+"."+s.name] = low*b.low, high*b.high
+		}
+	}
+	return easing
+}
