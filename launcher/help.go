@@ -18,23 +18,16 @@ func (s *Slot) Help(ctx context.Context, c space.Config) (*engine.Help, error) {
 	if err := s.connect(ctx); err != nil {
 		return nil, err
 	}
-	limited, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	probe, head := s.Commands(c)[0], s.links[0]
-	for _, argv := range server.HelpProbes(probe.Argv[:len(c.Command)]) {
-		probe.Argv = argv
-		reply, err := call[wire.ExecReply](limited, head, wire.Exec, s.process(probe))
-		switch {
-		case err != nil && (ctx.Err() != nil || !head.alive()):
-			return nil, err
-		case err != nil:
-			return nil, nil // the flags stay unchecked, and the first launch will tell
-		case reply.Code != 0:
-			continue
+	var help *engine.Help
+	cmd, head := s.Commands(c)[0], s.links[0]
+	err := s.probe(ctx, head, cmd, server.HelpProbes(cmd.Argv[:len(c.Command)]), func(reply wire.ExecReply) bool {
+		if reply.Code == 0 {
+			help = server.ParseHelp(reply.Output)
 		}
-		if help := server.ParseHelp(reply.Output); help != nil {
-			return help, nil
-		}
+		return help != nil
+	})
+	if ctx.Err() == nil && head.alive() {
+		err = nil // the flags stay unchecked, and the first launch will tell
 	}
-	return nil, nil
+	return help, err
 }

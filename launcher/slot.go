@@ -19,8 +19,6 @@ import (
 	"github.com/ringtune/ringtune/space"
 )
 
-const probeTimeout = time.Minute
-
 // Options are what every slot of a campaign shares.
 type Options struct {
 	Server    engine.Server
@@ -172,19 +170,12 @@ func (s *Slot) Facts(ctx context.Context, c space.Config) ([]host.Facts, error) 
 
 // inspect checks that a command's program exists, and asks the engine for its versions.
 func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs int, facts *host.Facts) error {
-	run := func(argv ...string) (wire.ExecReply, error) {
-		limited, cancel := context.WithTimeout(ctx, probeTimeout)
-		defer cancel()
-		probe := cmd
-		probe.Argv = argv
-		reply, err := call[wire.ExecReply](limited, l, wire.Exec, s.process(probe))
-		if ctx.Err() == nil && limited.Err() != nil {
-			return wire.ExecReply{}, nil // a slow answer only leaves the fact unknown
-		}
-		return reply, err
-	}
-
-	found, err := run("/bin/sh", "-c", `p=$(command -v "$1") && { [ "$p" = "$1" ] && [ "${p#*/}" = "$p" ] || [ -x "$p" ]; } || { printf %s "$PATH"; exit 1; }`, "sh", cmd.Argv[0])
+	const lookUp = `p=$(command -v "$1") && { [ "$p" = "$1" ] && [ "${p#*/}" = "$p" ] || [ -x "$p" ]; } || { printf %s "$PATH"; exit 1; }`
+	var found wire.ExecReply
+	err := s.probe(ctx, l, cmd, [][]string{{"/bin/sh", "-c", lookUp, "sh", cmd.Argv[0]}}, func(reply wire.ExecReply) bool {
+		found = reply
+		return true
+	})
 	if err != nil {
 		return err
 	}
@@ -192,16 +183,11 @@ func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs i
 		facts.Problems = append(facts.Problems, missingProgram(cmd.Argv[0], found.Output, facts.Dir))
 		return nil
 	}
-	for _, argv := range s.options.Server.VersionProbes(cmd.Argv[:ownArgs]) {
-		reply, err := run(argv...)
-		if err != nil {
-			return err
-		}
-		if facts.EngineVersion, facts.NCCLVersion = s.options.Server.ParseVersions(reply.Output); facts.EngineVersion != "" {
-			break
-		}
-	}
-	return nil
+	server := s.options.Server
+	return s.probe(ctx, l, cmd, server.VersionProbes(cmd.Argv[:ownArgs]), func(reply wire.ExecReply) bool {
+		facts.EngineVersion, facts.NCCLVersion = server.ParseVersions(reply.Output)
+		return facts.EngineVersion != ""
+	})
 }
 
 func missingProgram(program, path, dir string) string {
