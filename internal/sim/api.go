@@ -28,6 +28,7 @@ func newAPI(s *settings, arrivals chan<- *request) http.Handler {
 		model := object{"id": a.model, "object": "model", "owned_by": "sglang", "max_model_len": a.maxLength}
 		writeJSON(w, http.StatusOK, object{"object": "list", "data": []object{model}})
 	})
+	mux.HandleFunc("GET /server_info", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, s.info()) })
 	mux.HandleFunc("POST /v1/completions", func(w http.ResponseWriter, r *http.Request) { a.complete(w, r, false) })
 	mux.HandleFunc("POST /v1/chat/completions", func(w http.ResponseWriter, r *http.Request) { a.complete(w, r, true) })
 	return mux

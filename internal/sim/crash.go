@@ -29,6 +29,7 @@ var (
 	initFrame    = frame{"model_executor/model_runner.py", 412, "__init__", "min_per_gpu_memory = self.init_torch_distributed()"}
 	weightsFrame = frame{"model_loader/loader.py", 603, "load_model", "model = _initialize_model(model_config, self.load_config)"}
 	poolFrame    = frame{"model_executor/model_runner.py", 1688, "init_memory_pool", "raise RuntimeError("}
+	backendFrame = frame{"model_executor/model_runner.py", 1795, "init_attention_backend", "self.attn_backend = self._get_attention_backend()"}
 	captureFrame = frame{"model_executor/cuda_graph_runner.py", 371, "__init__", "self.capture()"}
 	forwardFrame = frame{"model_executor/model_runner.py", 2290, "forward", "output = self._forward_raw(forward_batch)"}
 	expertsFrame = frame{"layers/moe/fused_moe_triton/layer.py", 958, "forward", "combine_input = self.run_moe_core(dispatch_output)"}
@@ -63,6 +64,11 @@ func (s *settings) startCrash() *crash {
 		return early(allocating, poolFrame, "RuntimeError: Not enough memory. Please try to increase --mem-fraction-static.")
 	case moeEfficiency[s.moeBackend] == 0:
 		return firstPass("RuntimeError: No supported CUDA architectures found for major versions [10].", expertsFrame)
+	// Two invented conflicts that no rule knows, one with a message that names it and one without.
+	case s.attention == "trtllm_mha" && s.kvType == "fp8_e5m2":
+		return early(allocating, backendFrame, "ValueError: attention_backend trtllm_mha is not supported with kv_cache_dtype fp8_e5m2")
+	case s.attention == "triton" && s.moeBackend == "cutlass":
+		return firstPass("torch.AcceleratorError: CUDA error: an illegal memory access was encountered", logitsFrame)
 	case s.nccl.refusal() != "":
 		c := firstPass("RuntimeError: NCCL error: invalid usage (run with NCCL_DEBUG=WARN for details)", logitsFrame, ncclFrame)
 		c.ncclWarning = s.nccl.refusal()

@@ -11,14 +11,18 @@ import (
 
 // settings are what a server was started with.
 type settings struct {
-	model, servedName, host     string
-	port, tpSize, contextLength int
-	maxRunning, chunk, graphMax int
-	memFraction                 float64
-	moeBackend                  string
-	noGraphs, noRadixCache      bool
-	mixedChunk, fusion, help    bool
-	nccl                        ncclSettings
+	model, servedName, host             string
+	port, tpSize, contextLength         int
+	maxRunning, chunk, graphMax         int
+	memFraction                         float64
+	moeBackend, attention, kvType       string
+	quantization, logLevel              string
+	pageSize, decodeSteps, seed         int
+	noCustomReduce, metrics, remoteCode bool
+	slowness                            float64 // of this launch, as a factor on the time of each step
+	noGraphs, noRadixCache              bool
+	mixedChunk, fusion, help            bool
+	nccl                                ncclSettings
 }
 
 // A choice is a flag with a fixed set of values.
@@ -27,7 +31,7 @@ type choice struct {
 	allowed []string
 }
 
-// flags maps each flag to where its value goes. Those that go to new(T) have no effect here.
+// flags maps each flag to where its value goes. Some are only reported.
 func (s *settings) flags() map[string]any {
 	return map[string]any{
 		"help":                               &s.help,
@@ -49,15 +53,16 @@ func (s *settings) flags() map[string]any {
 		"disable-radix-cache":                &s.noRadixCache,
 		"enable-mixed-chunk":                 &s.mixedChunk,
 		"enable-flashinfer-allreduce-fusion": &s.fusion,
-		"attention-backend":                  new(string),
-		"disable-custom-all-reduce":          new(bool), // never used on more than two PCIe GPUs
-		"enable-metrics":                     new(bool),
-		"kv-cache-dtype":                     new(string),
-		"log-level":                          new(string),
-		"num-continuous-decode-steps":        new(int), // SGLang ignores it too
-		"quantization":                       new(string),
-		"random-seed":                        new(int),
-		"trust-remote-code":                  new(bool),
+		"attention-backend":                  &s.attention,
+		"disable-custom-all-reduce":          &s.noCustomReduce, // never used on more than two PCIe GPUs
+		"enable-metrics":                     &s.metrics,
+		"kv-cache-dtype":                     &s.kvType,
+		"log-level":                          &s.logLevel,
+		"num-continuous-decode-steps":        &s.decodeSteps, // SGLang ignores it too
+		"page-size":                          &s.pageSize,
+		"quantization":                       &s.quantization,
+		"random-seed":                        &s.seed,
+		"trust-remote-code":                  &s.remoteCode,
 	}
 }
 
@@ -66,7 +71,8 @@ func parseSettings(args []string, getenv func(string) string) (settings, error) 
 	s := settings{
 		host: "127.0.0.1", port: 30000, tpSize: 1, contextLength: 32768,
 		maxRunning: 2048, chunk: 8192, graphMax: 512, memFraction: 0.85, moeBackend: "auto",
-		nccl: readNCCL(getenv),
+		attention: "flashinfer", kvType: "auto", logLevel: "info", pageSize: 1, decodeSteps: 1,
+		nccl: readNCCL(getenv), slowness: drawSlowness(getenv(noiseEnv)),
 	}
 	flags := s.flags()
 	var unknown []string
@@ -101,7 +107,7 @@ func parseSettings(args []string, getenv func(string) string) (settings, error) 
 	case len(unknown) > 0:
 		return s, fmt.Errorf("unrecognized arguments: %s", strings.Join(unknown, " "))
 	}
-	return s, nil
+	return s.resolved(), nil
 }
 
 // resolve finds the flag that option names or abbreviates, or gives "".

@@ -1,6 +1,11 @@
 package sim
 
-import "time"
+import (
+	"math"
+	"math/rand/v2"
+	"strconv"
+	"time"
+)
 
 // The host.
 const (
@@ -40,6 +45,17 @@ var moeEfficiency = map[string]float64{
 	"deep_gemm":          0,
 }
 
+// noiseEnv gives the standard deviation of the logarithm of a launch's speed, such as 0.03.
+const noiseEnv = "RINGTUNE_SIM_NOISE"
+
+func drawSlowness(noise string) float64 {
+	sigma, _ := strconv.ParseFloat(noise, 64)
+	if !(sigma > 0 && sigma <= 1) {
+		return 1
+	}
+	return math.Exp(sigma * rand.NormFloat64())
+}
+
 // A batch is the work of one step.
 type batch struct {
 	decode   int // requests that get their next token
@@ -63,7 +79,7 @@ func (s *settings) cost(b batch) cost {
 	gpu := rest + experts/moeEfficiency[s.moeBackend] + s.communicationSeconds(tokens)
 	total := gpu + s.hostSeconds(b)
 	return cost{
-		time:        time.Duration(total * float64(time.Second)),
+		time:        time.Duration(s.slowness * total * float64(time.Second)),
 		watts:       waitingW + (workingW-waitingW)*(rest+experts)/total,
 		utilization: 100 * gpu / total,
 	}

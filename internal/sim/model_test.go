@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -125,6 +126,8 @@ func TestCrashes(t *testing.T) {
 		{"--mem-fraction-static 0.94", "CUDA out of memory", false},
 		{"--mem-fraction-static 0.94 --disable-cuda-graph", "CUDA out of memory", true},
 		{"--moe-runner-backend flashinfer_trtllm", "No supported CUDA architectures", false},
+		{"--attention-backend trtllm_mha --kv-cache-dtype fp8_e5m2", "trtllm_mha is not supported with kv_cache_dtype fp8_e5m2", false},
+		{"--attention-backend triton --moe-runner-backend cutlass", "illegal memory access", false},
 		{"NCCL_ALGO=Tree", "function AllGather with datatype ncclInt8. NCCL_ALGO was set to Tree.", false},
 		{"NCCL_ALGO=^Ring", "function AllGather", false},
 		{"NCCL_ALGO=allreduce:nvls", "function AllReduce", false},
@@ -134,6 +137,30 @@ func TestCrashes(t *testing.T) {
 		if got.crash == nil || got.underLoad != tt.underLoad || !strings.Contains(got.crash.exception+got.crash.ncclWarning, tt.want) {
 			t.Errorf("%s: got %+v, under load %t; want %q", tt.line, got.crash, got.underLoad, tt.want)
 		}
+	}
+}
+
+func TestHalfOfAConflictIsHarmless(t *testing.T) {
+	for _, half := range []string{"--attention-backend trtllm_mha", "--kv-cache-dtype fp8_e5m2", "--attention-backend triton", "--moe-runner-backend cutlass"} {
+		if got := measure(t, tuned+half, 8, 16); got.crash != nil {
+			t.Errorf("%s: %s", half, got.crash.exception)
+		}
+	}
+}
+
+func TestLaunchesVaryOnlyOnRequest(t *testing.T) {
+	step := func(noise string) float64 {
+		s, _ := parseSettings(strings.Fields(baseline), func(name string) string { return map[string]string{noiseEnv: noise}[name] })
+		return s.cost(batch{decode: 64}).time.Seconds()
+	}
+	const launches = 2000 // which makes the tolerance over nine standard errors
+	usual, squares := step(""), 0.0
+	for range launches {
+		x := math.Log(step("0.03") / usual)
+		squares += x * x
+	}
+	if sigma := math.Sqrt(squares / launches); !within(sigma, 0.03, 0.15) || step("") != usual {
+		t.Errorf("launches vary by %.3f", sigma)
 	}
 }
 

@@ -18,6 +18,8 @@ import (
 // dirEnv names the folder where the server and nvidia-smi share the GPUs' state.
 const dirEnv = "RINGTUNE_SIM_DIR"
 
+const version = "0.5.15"
+
 // Main runs "sglang serve FLAGS", "sglang version" or "nvidia-smi QUERY",
 // and returns the exit status. A server that crashes kills its process, as SGLang does.
 func Main(args []string) int {
@@ -26,7 +28,7 @@ func Main(args []string) int {
 	case command == "sglang serve":
 		return serve(args[2:])
 	case command == "sglang version":
-		fmt.Println("sglang version: 0.5.15\ngit revision: simulated")
+		fmt.Println("sglang version: " + version + "\ngit revision: simulated")
 		return 0
 	case len(args) > 0 && args[0] == "nvidia-smi":
 		table, err := querySMI(args[1:], readGPUs(os.Getenv(dirEnv)))
