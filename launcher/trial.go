@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/wire"
 	"github.com/ringtune/ringtune/space"
@@ -113,6 +114,7 @@ func (t *trial) drive(parent context.Context) error {
 	err = t.awaitReady(ctx)
 	if err == nil {
 		t.outcome.StartupS = time.Since(launched).Seconds()
+		t.learnSettings(ctx)
 		err = t.measureAll(ctx)
 	}
 	if _, ill := errors.AsType[*symptom](err); ill {
@@ -169,6 +171,21 @@ func (t *trial) awaitReady(ctx context.Context) error {
 		return neverReady(job.StartupTimeout, reply.LastSeen)
 	}
 	return err
+}
+
+// learnSettings fails nothing. If the server or the host is gone, the first load finds that out.
+func (t *trial) learnSettings(ctx context.Context) {
+	server := t.options.Server
+	reply, err := call[wire.SettingsReply](ctx, t.links[0], wire.Settings, wire.SettingsRequest{Engine: server.Name})
+	if err != nil {
+		return
+	}
+	t.outcome.Reported = reply.Reported
+	if e := engine.Find(reply.Engine); e != nil && server.AppendArgs {
+		for _, o := range e.Overrides(t.job.Config.Flags, reply.Reported) {
+			t.outcome.Overrides = append(t.outcome.Overrides, record.Override(o))
+		}
+	}
 }
 
 // stop ends the server on every node at once.

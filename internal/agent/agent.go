@@ -111,6 +111,8 @@ func (a *agent) call(ctx context.Context, m wire.Message) (any, error) {
 		return nil, s.watch(ctx)
 	case wire.Ready:
 		return handle(ctx, m, s.ready)
+	case wire.Settings:
+		return handle(ctx, m, s.settings)
 	case wire.Load:
 		return handle(ctx, m, s.load)
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/engine"
 )
 
 const (
@@ -27,18 +28,19 @@ type serverLog struct {
 	wake    chan struct{}
 	sent    chan struct{}
 
-	mu      sync.Mutex
-	scanner diagnose.Scanner
-	partial []byte // an unfinished line, which may hold half a secret
-	queue   []byte
-	total   int
-	tail    []byte
-	failure excerpt // cut from the tail, which holds it until then
-	suspect int     // where the first possible cause since the server last served ended, or 0
-	fresh   int     // bytes that show progress
-	started bool    // it has served
-	dying   bool
-	closed  bool
+	mu       sync.Mutex
+	scanner  diagnose.Scanner
+	partial  []byte // an unfinished line, which may hold half a secret
+	queue    []byte
+	total    int
+	tail     []byte
+	failure  excerpt // cut from the tail, which holds it until then
+	suspect  int     // where the first possible cause since the server last served ended, or 0
+	settings []byte  // the lines of the start-up that tell them
+	fresh    int     // bytes that show progress
+	started  bool    // it has served
+	dying    bool
+	closed   bool
 }
 
 func newServerLog(secrets map[string]string, send func([]byte)) *serverLog {
@@ -84,6 +86,9 @@ func (l *serverLog) accept(raw []byte) {
 	if !l.dying && l.scanner.Fatal() {
 		l.dying = true
 		close(l.fatal)
+	}
+	if !l.started && len(l.settings) < logTail {
+		l.settings = append(l.settings, engine.SettingLines(p)...)
 	}
 	head := max(0, min(len(p), logHead-l.total))
 	l.total += len(p)
@@ -171,6 +176,12 @@ func (l *serverLog) serving() {
 		l.scanner.Serving()
 		l.suspect, l.failure = 0, excerpt{}
 	}
+}
+
+func (l *serverLog) settingLines() []byte {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.settings
 }
 
 func (l *serverLog) verdict() (cause *diagnose.Finding, lastLine string) {

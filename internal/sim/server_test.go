@@ -232,3 +232,15 @@ func TestCampaignQuotesTheCommand(t *testing.T) {
 		t.Errorf("no %s in\n%s", want, got)
 	}
 }
+
+func TestServerInfoShowsWhatWasChanged(t *testing.T) {
+	h := newHost(t)
+	url, end := h.start(baseline + "--attention-backend flashmla --page-size 16")
+	defer end(syscall.SIGTERM)
+	_, info := h.fetch(http.MethodGet, url+"/server_info", "")
+	for _, want := range []string{`"page_size":64,`, `"tp_size":8,`, `"moe_runner_backend":"auto"`, `"quantization":null`, `"effective_max_running_requests_per_dp":64`} {
+		if !strings.Contains(info, want) {
+			t.Errorf("no %s in %s", want, info)
+		}
+	}
+}

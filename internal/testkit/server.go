@@ -52,6 +52,8 @@ func Serve(args []string) error {
 	flags.DurationVar(&s.gap, "gap", 5*time.Millisecond, "between chunks")
 	flags.StringVar(&s.key, "api-key", "", "")
 	flags.StringVar(&s.fault, "fault", "", "load, silent, never, run, linger, stall, errors or garbage")
+	info := flags.String("info", "", "the answer to /server_info")
+	flags.String("page-size", "", "ignored")
 	notes := flags.String("notes", "", "a folder in which to note this launch")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -72,6 +74,9 @@ func Serve(args []string) error {
 		time.Sleep(time.Hour)
 	}
 	http.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"data":[{"id":"tiny"}]}`) })
+	if *info != "" {
+		http.HandleFunc("GET /server_info", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, strings.ReplaceAll(*info, "KEY", s.key)) })
+	}
 	http.HandleFunc("POST /v1/completions", s.complete)
 	return http.ListenAndServe("127.0.0.1:"+*port, nil)
 }

@@ -75,6 +75,17 @@ type ReadyReply struct {
 	LastSeen string  `json:"last_seen,omitempty"`
 }
 
+// SettingsRequest asks what a server that is ready says of its settings.
+type SettingsRequest struct {
+	Engine string `json:"engine"`
+}
+
+// SettingsReply holds them by flag, with no secrets.
+type SettingsReply struct {
+	Engine   string            `json:"engine"` // whose flags they are; a custom server may answer as a known one
+	Reported map[string]string `json:"reported,omitempty"`
+}
+
 // LoadRequest measures one workload at one level.
 type LoadRequest struct {
 	Workload loadgen.Workload `json:"workload"`

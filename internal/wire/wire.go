@@ -12,7 +12,7 @@ import (
 )
 
 // Version changes with any message. A Linux build beside the controller may be older than it.
-const Version = 2
+const Version = 3
 
 // DefaultPatience is how long a silence lasts before each side gives the other up.
 const DefaultPatience = 2 * time.Minute
@@ -22,14 +22,15 @@ type Op string
 
 // Calls, which the agent answers with a Reply of the same ID.
 const (
-	Facts Op = "facts" // FactsRequest → host.Facts
-	Exec  Op = "exec"  // Process → ExecReply
-	Clear Op = "clear" // StartRequest → Obstacle, without starting anything
-	Start Op = "start" // StartRequest → StartReply
-	Watch Op = "watch" // answered when the server exits, logs that it is dying, or a GPU breaks
-	Ready Op = "ready" // ReadyRequest → ReadyReply
-	Load  Op = "load"  // LoadRequest → LoadReply
-	Stop  Op = "stop"  // StopRequest → StopReply
+	Facts    Op = "facts"    // FactsRequest → host.Facts
+	Exec     Op = "exec"     // Process → ExecReply
+	Clear    Op = "clear"    // StartRequest → Obstacle, without starting anything
+	Start    Op = "start"    // StartRequest → StartReply
+	Watch    Op = "watch"    // answered when the server exits, logs that it is dying, or a GPU breaks
+	Ready    Op = "ready"    // ReadyRequest → ReadyReply
+	Settings Op = "settings" // SettingsRequest → SettingsReply
+	Load     Op = "load"     // LoadRequest → LoadReply
+	Stop     Op = "stop"     // StopRequest → StopReply
 )
 
 // Messages that get no answer.
