@@ -51,7 +51,6 @@ linters:
           list-mode: lax
           files:
             - "**/internal/record/*.go"
-            - "**/internal/search/*.go"
             - "**/internal/wire/*.go"
             - "**/internal/engine/*.go"
             - "**/internal/nccl/*.go"
@@ -158,3 +157,16 @@ linters:
           files: ["**/cmd/ringtune/*.go", "!$test"]
           deny:
             - {pkg: github.com/ringtune/ringtune/internal/testkit, desc: it is for tests}
+        search:
+          list-mode: lax
+          files: ["**/internal/search/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/ringtune/ringtune/space$
+            - github.com/ringtune/ringtune/internal/search/
+        search-models:
+          list-mode: lax
+          files: ["**/internal/search/*/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/ringtune/ringtune/internal/search/unit$

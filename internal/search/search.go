@@ -59,7 +59,7 @@ type Sampler interface {
 }
 
 // Samplers holds the samplers by the names that campaigns use.
-var Samplers = map[string]Sampler{"tpe": tpeSampler{}, "random": randomSampler{}, "grid": gridSampler{}}
+var Samplers = map[string]Sampler{"gp": gpSampler{}, "tpe": tpeSampler{}, "random": randomSampler{}, "grid": gridSampler{}}
 
 // MaxGrid is the largest space that can be walked through for each proposal.
 const MaxGrid = 100_000

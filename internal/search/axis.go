@@ -1,0 +1,122 @@
+package search
+
+import (
+	"cmp"
+	"hash/fnv"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/ringtune/ringtune/internal/search/unit"
+	"github.com/ringtune/ringtune/space"
+)
+
+const (
+	longestList = 12  // a range with at most this many values is treated as a list of them
+	overhang    = 0.5 // how far beyond an end of its axis a number can be placed
+)
+
+// axis translates between the values of one parameter and their coordinates.
+type axis struct {
+	param   space.Param
+	words   []space.Value
+	numbers []space.Value // of a list, ascending; empty for a wide range
+	sizes   []float64     // of the numbers, or the bounds of a wide range
+	log     bool
+}
+
+func newAxis(p space.Param) axis {
+	a := axis{param: p}
+	if n := p.Count(); p.Range != nil && (n == 0 || n > longestList) {
+		a.sizes, a.log = []float64{p.Range.Min, p.Range.Max}, p.Range.Log
+		return a
+	}
+	for i := range p.Count() {
+		if _, ok := size(p.Nth(i)); ok && p.Scope != space.Bundle {
+			a.numbers = append(a.numbers, p.Nth(i))
+		} else {
+			a.words = append(a.words, p.Nth(i))
+		}
+	}
+	if len(a.numbers) == 1 { // one number has no order
+		a.words, a.numbers = append(a.words, a.numbers...), nil
+	}
+	slices.SortStableFunc(a.numbers, func(v, w space.Value) int {
+		x, _ := size(v)
+		y, _ := size(w)
+		return cmp.Compare(x, y)
+	})
+	for _, v := range a.numbers {
+		x, _ := size(v)
+		a.sizes = append(a.sizes, x)
+	}
+	a.log = len(a.sizes) > 0 && a.sizes[0] > 0
+	return a
+}
+
+// size reads a value as a number.
+func size(v space.Value) (float64, bool) {
+	if v.Kind != space.Number && v.Kind != space.Text {
+		return 0, false
+	}
+	x, err := strconv.ParseFloat(v.Text, 64)
+	return x, err == nil && !math.IsNaN(x) && !math.IsInf(x, 0)
+}
+
+func (a axis) wide() bool { return len(a.sizes) > len(a.numbers) }
+
+func (a axis) shape() unit.Axis {
+	if a.wide() {
+		return unit.Axis{Numbers: unit.Many}
+	}
+	return unit.Axis{Words: len(a.words), Numbers: len(a.numbers)}
+}
+
+// coord places any value, even one that the parameter does not offer.
+func (a axis) coord(v space.Value) unit.Coord {
+	if x, ok := size(v); ok && len(a.sizes) > 0 {
+		return unit.Coord{At: a.place(x)}
+	}
+	if i := slices.IndexFunc(a.words, v.Equal); i >= 0 {
+		return unit.Coord{Word: i + 1}
+	}
+	h := fnv.New32a()
+	h.Write([]byte(v.String()))
+	return unit.Coord{Word: len(a.words) + 1 + int(h.Sum32()>>2)}
+}
+
+// place spaces a list by rank, since its author chose steps that seemed alike in effect.
+// Numbers beyond the ends keep their order but stay close.
+func (a axis) place(x float64) float64 {
+	last := len(a.sizes) - 1
+	i, _ := slices.BinarySearch(a.sizes, x)
+	i = max(1, min(i, last))
+	lo, hi := a.sizes[i-1], a.sizes[i]
+	if a.log {
+		x, lo, hi = math.Log(max(x, math.SmallestNonzeroFloat64)), math.Log(lo), math.Log(hi)
+	}
+	rank := float64(i - 1)
+	if hi > lo {
+		rank += (x - lo) / (hi - lo)
+	}
+	u := rank / float64(last)
+	inside := max(0, min(u, 1))
+	return inside + (u-inside)*overhang/(overhang+math.Abs(u-inside))
+}
+
+// at returns the offered number that is nearest to a place.
+func (a axis) at(u float64) space.Value {
+	u = max(0, min(u, 1))
+	if !a.wide() {
+		return a.numbers[int(math.Round(u*float64(len(a.numbers)-1)))]
+	}
+	lo, _ := a.param.Position(space.Value{Text: strconv.FormatFloat(a.sizes[0], 'g', -1, 64)})
+	hi, _ := a.param.Position(space.Value{Text: strconv.FormatFloat(a.sizes[1], 'g', -1, 64)})
+	return a.param.At(lo + u*(hi-lo))
+}
+
+// offers reports whether a value of a wide range lies within its bounds and on its steps.
+func (a axis) offers(v space.Value) bool {
+	u, ok := a.param.Position(v)
+	return ok && v.Kind == space.Number && (a.param.Count() == 0 || a.param.At(u).Equal(v))
+}

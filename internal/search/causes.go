@@ -1,0 +1,59 @@
+package search
+
+import (
+	"slices"
+
+	"github.com/ringtune/ringtune/internal/search/crash"
+	"github.com/ringtune/ringtune/space"
+)
+
+// Cause is a small set of settings that may make a launch crash.
+type Cause struct {
+	Conditions []Condition // all must hold; there are one to three
+	Chance     float64     // that an untried point which meets the conditions crashes
+	Crashes    []int       // those that it explains, as indices into Problem.Earlier followed by the observations
+}
+
+// Condition is a test of one parameter. A point that lacks the parameter fails it.
+type Condition struct {
+	Param    string
+	Operator string      // "==", ">=" or "<="
+	Value    space.Value // a threshold is the mildest value that was seen to crash
+}
+
+// Causes returns, likeliest first, the small sets of settings that may explain the crashes in p.Earlier
+// followed by seen. It asks the model that steers the sampler, and lists no set that a passing launch matches.
+func Causes(p Problem, seen []Observation) []Cause {
+	l, rng := newLayout(p), fixedRand()
+	all, launches := slices.Concat(p.Earlier, seen), l.launches(seen)
+	var causes []Cause
+	for _, c := range crash.Fit(l.shapes, launches, rng).Causes(rng) {
+		cause := Cause{Chance: c.Chance, Crashes: c.Crashes}
+		for _, literal := range c.Rule {
+			name := l.axes[literal.Axis].param.Name
+			witness := slices.IndexFunc(c.Crashes, func(i int) bool { return launches[i].X[literal.Axis] == literal.Value })
+			cause.Conditions = append(cause.Conditions, Condition{name, string(literal.Operator), all[c.Crashes[witness]].Point[name]})
+		}
+		causes = append(causes, cause)
+	}
+	return causes
+}
+
+// Matches reports whether a point, without its inactive parameters, meets every condition.
+func (c Cause) Matches(p space.Point) bool {
+	return !slices.ContainsFunc(c.Conditions, func(c Condition) bool { return !c.holds(p) })
+}
+
+func (c Condition) holds(p space.Point) bool {
+	v, active := p[c.Param]
+	x, isNumber := size(v)
+	bound, hasBound := size(c.Value)
+	switch crash.Operator(c.Operator) {
+	case crash.AtLeast:
+		return isNumber && hasBound && x >= bound
+	case crash.AtMost:
+		return isNumber && hasBound && x <= bound
+	default:
+		return active && v.Equal(c.Value)
+	}
+}

@@ -1,0 +1,105 @@
+package crash
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/ringtune/ringtune/internal/search/unit"
+)
+
+// Operator compares a point's value with a literal's.
+type Operator string
+
+// The operators.
+const (
+	Equal   Operator = "=="
+	AtLeast Operator = ">="
+	AtMost  Operator = "<="
+)
+
+// Literal is a test of one axis. An absent value meets none.
+type Literal struct {
+	Axis     int
+	Operator Operator
+	Value    unit.Coord
+}
+
+func (l Literal) matches(x unit.Point) bool {
+	switch c := x[l.Axis]; l.Operator {
+	case AtLeast:
+		return c.Word == unit.Number && c.At >= l.Value.At
+	case AtMost:
+		return c.Word == unit.Number && c.At <= l.Value.At
+	default:
+		return c == l.Value
+	}
+}
+
+// Rule says that a point which meets all of its literals crashes.
+type Rule []Literal
+
+// Matches reports whether a point meets every literal.
+func (r Rule) Matches(x unit.Point) bool {
+	for _, l := range r {
+		if !l.matches(x) {
+			return false
+		}
+	}
+	return true
+}
+
+const (
+	gridCuts     = 8    // thresholds on a wide range, besides the values that crashed
+	maxCrashCuts = 16   // of those values
+	leastGap     = 0.01 // the prior of a threshold that is very close to the next
+	exactShare   = 0.15 // the prior that one inner number of a list is at fault, against a word's
+)
+
+// weighted is a literal with its prior. Each axis has about 1 to share out.
+type weighted struct {
+	Literal
+	prior float64
+}
+
+// literalsOf lists what can be said of one axis, finely enough to tell the crashes from their neighbours.
+func literalsOf(j int, a unit.Axis, crashes []Launch) []weighted {
+	var words []int
+	var cuts []float64
+	for w := range a.Words {
+		words = append(words, w+1)
+	}
+	for _, l := range crashes {
+		switch c := l.X[j]; {
+		case c.Word > 0 && !slices.Contains(words, c.Word):
+			words = append(words, c.Word)
+		case c.Word == unit.Number && len(cuts) < maxCrashCuts && !slices.Contains(cuts, c.At):
+			cuts = append(cuts, c.At)
+		}
+	}
+	share := 1 / float64(max(1, len(words)+min(a.Numbers, 2)))
+	var literals []weighted
+	for _, w := range words {
+		literals = append(literals, weighted{Literal{j, Equal, unit.Coord{Word: w}}, share})
+	}
+	steps := a.Numbers
+	if steps == unit.Many {
+		steps = gridCuts
+	}
+	for i := range steps {
+		at := float64(i) / float64(steps-1)
+		cuts = append(cuts, at)
+		if a.Numbers < unit.Many && i > 0 && i < steps-1 {
+			literals = append(literals, weighted{Literal{j, Equal, unit.Coord{At: at}}, exactShare / float64(steps-2)})
+		}
+	}
+	slices.SortFunc(cuts, cmp.Compare)
+	cuts = slices.Compact(cuts)
+	for i := 1; i < len(cuts); i++ {
+		prior := share * math.Max(cuts[i]-cuts[i-1], leastGap)
+		literals = append(literals,
+			weighted{Literal{j, AtLeast, unit.Coord{At: cuts[i]}}, prior},
+			weighted{Literal{j, AtMost, unit.Coord{At: cuts[i-1]}}, prior})
+	}
+	return literals
+}

@@ -1,0 +1,116 @@
+package gp
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// The priors are normal in the logarithm of a standard deviation.
+const (
+	effectSD     = 0.07 // of a typical axis
+	commonSpread = 0.6  // of what all axes share
+	axisSpread   = 1.1  // wide, because a few settings matter and most do not
+	termSpread   = 0.6
+	ceilingRatio = 1.2 // to the sum of the effects
+	ceilSpread   = 0.6
+	noiseSD      = 0.02
+	noiseSpread  = 0.6
+
+	burnIn = 8 // sweeps
+	draws  = 8
+)
+
+// The chain's state is a vector of standard normals: these three, then one an axis, then one a term.
+const (
+	zCommon = iota
+	zCeiling
+	zNoise
+	zAxes
+)
+
+// chain draws kernels from their posterior by Metropolis steps.
+type chain struct {
+	axes    int
+	terms   []term
+	samples []Sample
+	gaps    [][]float64 // by term, between each sample and those before it
+
+	z        []float64
+	kernel   kernel
+	distance []float64 // the weighted sum of the gaps
+	logLik   float64
+
+	spare  []float64
+	solver solver
+}
+
+func drawKernels(axes int, terms []term, samples []Sample, rng *rand.Rand) []kernel {
+	c := &chain{axes: axes, terms: terms, samples: samples, z: make([]float64, zAxes+axes+len(terms))}
+	for _, t := range terms {
+		c.gaps = append(c.gaps, t.gaps(samples))
+	}
+	pairs := len(samples) * (len(samples) - 1) / 2
+	c.distance, c.spare = make([]float64, pairs), make([]float64, pairs)
+	c.kernel.weights, c.logLik = make([]float64, len(terms)), math.Inf(-1)
+	c.try(math.Inf(-1))
+	var kernels []kernel
+	for sweep := range burnIn + draws {
+		for i := range c.z {
+			c.step(i, rng)
+		}
+		if sweep >= burnIn {
+			kernels = append(kernels, c.kernel)
+		}
+	}
+	return kernels
+}
+
+func (t term) gaps(samples []Sample) []float64 {
+	gaps := make([]float64, 0, len(samples)*len(samples)/2)
+	for i, a := range samples {
+		for _, b := range samples[:i] {
+			gaps = append(gaps, t.distance(a.X[t.axis], b.X[t.axis]))
+		}
+	}
+	return gaps
+}
+
+// step proposes a move that leaves the prior as it is, so that only the likelihood decides.
+func (c *chain) step(i int, rng *rand.Rand) {
+	old, stride := c.z[i], 0.4+0.6*rng.Float64()
+	c.z[i] = math.Sqrt(1-stride*stride)*old + stride*rng.NormFloat64()
+	if !c.try(c.logLik - rng.ExpFloat64()) {
+		c.z[i] = old
+	}
+}
+
+// try adopts the kernel that z stands for, unless its log likelihood is below the bar.
+func (c *chain) try(bar float64) bool {
+	k := c.decode()
+	copy(c.spare, c.distance)
+	for t, w := range k.weights {
+		if change := w - c.kernel.weights[t]; change != 0 {
+			floats.AddScaled(c.spare, change, c.gaps[t])
+		}
+	}
+	logLik := c.solver.factor(&k, c.spare, c.samples)
+	if logLik < bar {
+		return false
+	}
+	c.kernel, c.logLik, c.distance, c.spare = k, logLik, c.spare, c.distance
+	return true
+}
+
+func (c *chain) decode() kernel {
+	k := kernel{weights: slices.Clone(c.kernel.weights), noise: variance(noiseSD, noiseSpread*c.z[zNoise])}
+	for i, t := range c.terms {
+		k.weights[i] = variance(effectSD, commonSpread*c.z[zCommon]+axisSpread*c.z[zAxes+t.axis]+termSpread*c.z[zAxes+c.axes+i])
+	}
+	k.ceiling = k.noise + floats.Sum(k.weights)*variance(ceilingRatio, ceilSpread*c.z[zCeiling])
+	return k
+}
+
+func variance(sd, logFactor float64) float64 { return sd * sd * math.Exp(2*logFactor) }

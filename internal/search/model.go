@@ -1,0 +1,99 @@
+package search
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/ringtune/ringtune/internal/search/crash"
+	"github.com/ringtune/ringtune/internal/search/gp"
+	"github.com/ringtune/ringtune/internal/search/unit"
+	"github.com/ringtune/ringtune/space"
+)
+
+// Model is what the trials so far say of the objective, the limits and crashes. It is safe for concurrent use.
+type Model struct {
+	*layout
+	warp      warp
+	objective *gp.Process
+	limits    []*gp.Process
+	crashes   *crash.Model
+}
+
+// Fit models the objective and the limits. The same arguments give the same model.
+func Fit(p Problem, seen []Observation) *Model {
+	return fit(p, seen, fixedRand())
+}
+
+func fixedRand() *rand.Rand { return rand.New(rand.NewPCG(1, 1)) }
+
+func fit(p Problem, seen []Observation, rng *rand.Rand) *Model {
+	m := &Model{layout: newLayout(p)}
+	m.crashes = crash.Fit(m.shapes, m.launches(seen), rng)
+	ran := m.rank(seen)
+	values := logValues(ran)
+	m.warp = newWarp(values)
+	for i, v := range values {
+		values[i] = m.warp.apply(v)
+	}
+	m.objective = gp.Fit(m.shapes, m.samples(ran, values), rng)
+	for _, margins := range marginColumns(ran) {
+		m.limits = append(m.limits, gp.Fit(m.shapes, m.samples(ran, margins), rng))
+	}
+	return m
+}
+
+// samples pairs trials with a figure of each, and leaves out those that lack it.
+func (m *Model) samples(trials []Observation, figures []float64) []gp.Sample {
+	var samples []gp.Sample
+	for i, o := range trials {
+		if !math.IsNaN(figures[i]) {
+			samples = append(samples, gp.Sample{X: m.encode(o.Point), Y: figures[i], Rough: o.Rough})
+		}
+	}
+	return samples
+}
+
+// launches returns the earlier campaigns' trials and then this one's, for the crash model.
+func (l *layout) launches(seen []Observation) []crash.Launch {
+	var launches []crash.Launch
+	for i, o := range slices.Concat(l.problem.Earlier, seen) {
+		launch := crash.Launch{
+			X: l.encode(o.Point), Crashed: o.Status == Crashed, Earlier: i < len(l.problem.Earlier),
+			Kind: o.Crash.Kind, Resource: o.Crash.Resource,
+		}
+		for j, a := range l.axes {
+			if slices.Contains(o.Crash.Named, a.param.Name) {
+				launch.Named = append(launch.Named, j)
+			}
+		}
+		launches = append(launches, launch)
+	}
+	return launches
+}
+
+// Compare gives the posterior mean and s.d. of log(objective at a) - log(objective at b),
+// signed so that positive means a is better.
+func (m *Model) Compare(a, b space.Point) (mean, sd float64) {
+	x, y := m.encode(m.active(a)), m.encode(m.active(b))
+	gap := m.objective.Difference(x, y)
+	beliefs := m.objective.Predict([]unit.Point{x, y})
+	stretch := m.warp.stretch(gp.Mean(beliefs[0]), gp.Mean(beliefs[1]))
+	return stretch * gap.Mean, stretch * gap.SD
+}
+
+// Feasible is the chance that a point runs and meets every limit.
+func (m *Model) Feasible(p space.Point) float64 {
+	x := m.encode(m.active(p))
+	return (1 - m.crashes.Risk(x).Crash) * math.Exp(m.logWithinLimits([]unit.Point{x})[0])
+}
+
+func (m *Model) logWithinLimits(xs []unit.Point) []float64 {
+	sums := make([]float64, len(xs))
+	for _, limit := range m.limits {
+		for i, beliefs := range limit.Predict(xs) {
+			sums[i] += gp.LogPositive(beliefs)
+		}
+	}
+	return sums
+}

@@ -1,0 +1,27 @@
+// Package unit holds points as the search's models see them: numbers on a scale
+// from 0 to 1, and words that can only be equal or not. It knows nothing of settings.
+package unit
+
+// Coord is the value of one parameter.
+type Coord struct {
+	Word int     // Number, Absent, or from 1 up the identity of a word
+	At   float64 // a number's place; the ends of the search are 0 and 1
+}
+
+// The values of Coord.Word that are not words.
+const (
+	Number = 0
+	Absent = -1 // the parameter is inactive, or its value is unknown
+)
+
+// Point has a Coord for each Axis.
+type Point []Coord
+
+// Axis describes the values that a parameter offers.
+type Axis struct {
+	Words   int // they are numbered from 1; higher ones lie outside the search
+	Numbers int // how many, evenly spaced; Many for a range with more than a list would hold
+}
+
+// Many is the count of numbers in a wide or continuous range.
+const Many = 1 << 10
