@@ -73,6 +73,7 @@ linters:
           files:
             - "**/internal/rules/*.go"
             - "**/internal/measure/*.go"
+            - "**/internal/analysis/*.go"
             - "!$test"
           deny: *module
           allow:
@@ -98,6 +99,7 @@ linters:
             - "**/configs/*.go"
             - "**/launcher/*.go"
             - "**/internal/agent/*.go"
+            - "**/internal/learned/*.go"
             - "!$test"
           deny: *module
           allow:
@@ -119,6 +121,7 @@ linters:
             - github.com/ringtune/ringtune/internal/gpu$
             - github.com/ringtune/ringtune/internal/rules$
             - github.com/ringtune/ringtune/internal/measure$
+            - github.com/ringtune/ringtune/internal/analysis$
         floor-5:
           list-mode: lax
           files:
@@ -145,9 +148,11 @@ linters:
             - github.com/ringtune/ringtune/internal/gpu$
             - github.com/ringtune/ringtune/internal/rules$
             - github.com/ringtune/ringtune/internal/measure$
+            - github.com/ringtune/ringtune/internal/analysis$
             - github.com/ringtune/ringtune/configs$
             - github.com/ringtune/ringtune/launcher$
             - github.com/ringtune/ringtune/internal/agent$
+            - github.com/ringtune/ringtune/internal/learned$
         simulator:
           list-mode: lax
           files: ["**/internal/sim/*.go", "!$test"]

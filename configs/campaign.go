@@ -36,12 +36,16 @@ type Campaign struct {
 	Space   *space.Space
 	Sampler string
 	Seed    uint64
+	Starts  []Start
 	Rules   []rules.Rule // built-in, the user's and require
+
+	Unlearned []string // the learned rules that are switched off
 
 	Workloads []Workload
 	Measure   Measure
 	Goal      goal.Goal
 	Budget    Budget
+	Confirm   Confirm
 
 	Warnings []string
 
@@ -122,6 +126,7 @@ func (p *parser) parse(root node) {
 	p.parseBudget(root.get("budget"))
 	p.parseConfirm(root.get("confirm"))
 	p.checkCandidates(root.get("server"))
+	p.parseStarts(root.get("search").get("start_from"))
 	p.campaign.root = root
 }
 
@@ -144,6 +149,18 @@ func (c *Campaign) find(n node, path string) node {
 		}
 	}
 	return n
+}
+
+// locate finds a path on this machine, relative to the campaign file.
+func (p *parser) locate(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		home, _ := os.UserHomeDir()
+		return filepath.Join(home, rest)
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(p.file), path)
 }
 
 var unsafeInName = regexp.MustCompile(`[^\pL\pN_.+-]|^[.-]`)

@@ -202,7 +202,7 @@ export NCCL_ALGO=Tree; SGLANG --tp-size 8`},
 func TestDefaults(t *testing.T) {
 	c := mustLoad(t, "")
 	got := fmt.Sprintln(c.Name, c.Hosts, c.Sampler, c.Seed, c.Goal.Ref, c.Budget.Trials, c.StartupTimeout, c.ReadyPath, c.Server.ExportAddress(), c.Warnings)
-	if want := "night [[local]] tpe 1 w.output_tok_s 50 30m0s /health {127.0.0.1 30000} []\n"; got != want {
+	if want := "night [[local]] gp 1 w.output_tok_s 50 30m0s /health {127.0.0.1 30000} []\n"; got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}
 	if m := c.Measure; m.Warmup != loadgen.AutoWarmup || m.Window != 45*time.Second || m.StallTimeout != 2*time.Minute || m.MaxErrorRate != 0.01 {
@@ -224,10 +224,9 @@ func TestWarnings(t *testing.T) {
 	for sections, want := range map[string]string{
 		"search: {flags: {speculative-num-steps: [1, 3]}}":             "workloads.w: speculative decoding (speculative-num-steps) depends on the text",
 		"server: {engine: vllm, model: m, env: {HF_TOKEN: hf_abcd}}":   "server.env.HF_TOKEN: this value will be written to the run's directory",
-		"search: {sampler: gp, flags: {a: [1]}}":                       "so tpe searches instead",
 		"server: {engine: vllm, model: m, flags: {api-key: 12345678}}": "server.flags.api-key: this value will be written",
 		"goal: {maximize: tpot.p50}":                                   "goal.maximize: the worst server will win",
-		"confirm: {top: 1, launches: 5}":                               "unconfirmed",
+		"confirm: {top: 1, launches: 1}":                               "unconfirmed",
 	} {
 		testkit.Contains(t, strings.Join(mustLoad(t, sections).Warnings, "\n"), want)
 	}

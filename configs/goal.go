@@ -1,22 +1,11 @@
 package configs
 
 import (
-	"math"
 	"strings"
-	"time"
 
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/loadgen"
 )
-
-const defaultTrials = 50
-
-// Budget holds the limits of a run; the first one reached ends it. A zero limit does not apply.
-type Budget struct {
-	Trials int
-	Time   time.Duration
-	Until  string // local wall-clock time, as 15:04
-}
 
 func (p *parser) parseGoal(n node) {
 	n = p.fields(n, "maximize", "minimize", "subject_to", "levels")
@@ -73,34 +62,4 @@ func (p *parser) checkMetric(at node, ref goal.Ref, parseErr error) {
 			p.errorf(at, "%s needs replies of two tokens or more; raise output_tokens of %s", ref.Metric, w.Name)
 		}
 	}
-}
-
-func (p *parser) parseBudget(n node) {
-	n = p.fields(n, "trials", "time", "until")
-	b := Budget{
-		Trials: p.integer(n.get("trials"), 0, 1, math.MaxInt32),
-		Time:   p.duration(n.get("time"), 0, time.Second),
-	}
-	if until := p.text(n.get("until"), ""); until != "" {
-		if clock, err := time.Parse("15:04", until); err == nil {
-			b.Until = clock.Format("15:04")
-		} else {
-			p.errorf(n.get("until"), `%q is not a time of day; write hours and minutes on the 24-hour clock, as in "07:45"`, until)
-		}
-	}
-	if b == (Budget{}) {
-		b.Trials = defaultTrials
-	}
-	p.campaign.Budget = b
-}
-
-func (p *parser) parseConfirm(n node) {
-	if n.kind == mapping {
-		n = p.fields(n, "top", "launches")
-		p.integer(n.get("top"), 1, 1, 100)
-		p.integer(n.get("launches"), 5, 1, 100)
-	} else if !p.boolean(n, false) {
-		return
-	}
-	p.warnf(n, "this release does not relaunch the best trial, so the report calls its gain unconfirmed")
 }

@@ -13,16 +13,18 @@ const maxProbes = 64
 type Measure struct {
 	Warmup, Window, StallTimeout time.Duration
 	MaxErrorRate                 float64
+	EarlyStop                    bool
 	Probes                       []outputcheck.Probe // none without the output check
 }
 
 func (p *parser) parseMeasure(n node) {
-	n = p.fields(n, "warmup", "window", "stall_timeout", "max_error_rate", "output_check")
+	n = p.fields(n, "warmup", "window", "stall_timeout", "max_error_rate", "output_check", "early_stop")
 	m := Measure{
 		Warmup:       loadgen.AutoWarmup,
 		Window:       p.duration(n.get("window"), loadgen.DefaultWindow, 50*time.Millisecond),
 		StallTimeout: p.duration(n.get("stall_timeout"), loadgen.DefaultStallTimeout, 50*time.Millisecond),
 		MaxErrorRate: p.share(n.get("max_error_rate"), 0.01),
+		EarlyStop:    p.boolean(n.get("early_stop"), true),
 	}
 	if warmup := n.get("warmup"); warmup.text != "auto" {
 		m.Warmup = p.duration(warmup, m.Warmup, 0)

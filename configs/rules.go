@@ -2,6 +2,7 @@ package configs
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ringtune/ringtune/internal/rules"
 	"github.com/ringtune/ringtune/internal/suggest"
@@ -9,7 +10,7 @@ import (
 
 func (p *parser) parseRules(n node) {
 	n = p.fields(n, "add", "disable")
-	all := append(rules.Builtin(), rules.HelpCheck)
+	all := append(rules.Builtin(), rules.HelpCheck, rules.Learned)
 	var ids []string
 	for _, r := range all {
 		ids = append(ids, r.ID)
@@ -33,7 +34,9 @@ func (p *parser) parseRules(n node) {
 	}
 	for _, item := range n.get("disable").each() {
 		id := p.text(item, "")
-		if id != "" && !slices.Contains(ids, id) {
+		if strings.HasPrefix(id, rules.Learned.ID+"-") {
+			p.campaign.Unlearned = append(p.campaign.Unlearned, id)
+		} else if id != "" && !slices.Contains(ids, id) {
 			p.errorf(item, "there is no rule %s; %s", id, suggest.Fix(id, ids))
 		}
 		all = slices.DeleteFunc(all, func(r rules.Rule) bool { return r.ID == id })

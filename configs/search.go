@@ -12,7 +12,7 @@ import (
 )
 
 func (p *parser) parseSearch(n node) {
-	n = p.fields(n, "sampler", "seed", "flags", "env", "bundles", "require")
+	n = p.fields(n, "sampler", "seed", "start_from", "flags", "env", "bundles", "require")
 	c, before := p.campaign, len(p.errors)
 	for _, s := range append(p.settingsOf(n.get("flags"), space.Flag), p.settingsOf(n.get("env"), space.Env)...) {
 		if !p.checkSearchable(s) {
@@ -39,16 +39,13 @@ func (p *parser) parseSearch(n node) {
 
 func (p *parser) parseSampler(n node) {
 	c := p.campaign
-	c.Sampler = p.oneOf(n, "tpe", append(slices.Sorted(maps.Keys(search.Samplers)), "gp")...)
+	c.Sampler = p.oneOf(n, "gp", slices.Sorted(maps.Keys(search.Samplers))...)
 	switch size := c.Space.Size(); {
-	case c.Sampler == "gp":
-		c.Sampler = "tpe"
-		p.warnf(n, "this release has no gp sampler, so tpe searches instead")
 	case c.Sampler != "grid":
 	case size == 0:
-		p.errorf(n, "a grid cannot cover a continuous range; give every range a step, or use tpe")
+		p.errorf(n, "a grid cannot cover a continuous range; give every range a step, or use gp")
 	case size > search.MaxGrid:
-		p.errorf(n, "this grid has %.0f points, over the limit of %d; use larger steps, or tpe", size, search.MaxGrid)
+		p.errorf(n, "this grid has %.0f points, over the limit of %d; use larger steps, or gp", size, search.MaxGrid)
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -118,12 +116,7 @@ func (p *parser) parseDataset(n node) *loadgen.Dataset {
 	if path == "" {
 		return nil
 	}
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		home, _ := os.UserHomeDir()
-		path = filepath.Join(home, rest)
-	} else if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(p.file), path)
-	}
+	path = p.locate(path)
 	dataset, err := loadgen.ReadDataset(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		p.errorf(n, "there is no file %s; give its path on this machine, relative to the campaign file", path)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
@@ -17,22 +18,43 @@ import (
 const jsonVersion = 1
 
 type jsonReport struct {
-	Version   int             `json:"version"`
-	Name      string          `json:"name"`
-	Simulated bool            `json:"simulated"`
-	Ending    string          `json:"ending,omitempty"`
-	ElapsedS  float64         `json:"elapsed_s"`
-	Goal      goal.Goal       `json:"goal"`
-	Best      *jsonBest       `json:"best"`
-	Trials    []jsonTrial     `json:"trials"`
-	Pruned    []record.Pruned `json:"pruned"`
-	Hosts     []record.Slot   `json:"hosts"`
-	Warnings  []string        `json:"warnings,omitempty"`
+	Version   int               `json:"version"`
+	Name      string            `json:"name"`
+	Simulated bool              `json:"simulated"`
+	Ending    string            `json:"ending,omitempty"`
+	ElapsedS  float64           `json:"elapsed_s"`
+	Goal      goal.Goal         `json:"goal"`
+	Best      *jsonBest         `json:"best"`
+	Verdict   jsonVerdict       `json:"verdict"`
+	Effects   []analysis.Effect `json:"effects,omitempty"`
+	Front     []jsonChoice      `json:"front,omitempty"`
+	Learned   []record.Lesson   `json:"learned,omitempty"`
+	Trials    []jsonTrial       `json:"trials"`
+	Pruned    []record.Pruned   `json:"pruned"`
+	Hosts     []record.Slot     `json:"hosts"`
+	Warnings  []string          `json:"warnings,omitempty"`
 }
 
 type jsonBest struct {
 	Trial     int     `json:"trial"`
 	Objective float64 `json:"objective"`
+}
+
+type jsonVerdict struct {
+	Kind           analysis.Kind      `json:"kind"`
+	Text           string             `json:"text"`
+	Finalist       int                `json:"finalist,omitempty"`
+	Launches       int                `json:"launches,omitempty"` // of each side
+	LaunchesWanted int                `json:"launches_wanted,omitempty"`
+	Gain           *analysis.Estimate `json:"gain,omitempty"`
+	Drift          *analysis.Estimate `json:"drift,omitempty"`
+	GaveWay        []int              `json:"gave_way,omitempty"` // finalists
+}
+
+type jsonChoice struct {
+	Trial   int                `json:"trial"`
+	Level   string             `json:"level"`
+	Metrics map[string]float64 `json:"metrics"`
 }
 
 type jsonTrial struct {
@@ -42,6 +64,9 @@ type jsonTrial struct {
 	Host    string            `json:"host"`
 	Attempt int               `json:"attempt"`
 	Check   bool              `json:"check,omitempty"`
+	Origin  string            `json:"origin,omitempty"`
+	Leader  int               `json:"leader,omitempty"`
+	Repeats int               `json:"repeats,omitempty"`
 	Started time.Time         `json:"started"`
 	Ended   time.Time         `json:"ended,omitzero"`
 	Model   string            `json:"model,omitempty"`
@@ -49,10 +74,14 @@ type jsonTrial struct {
 	Env     map[string]string `json:"env"`
 	Argv    []string          `json:"argv"`
 	goal.Score
-	StartupS float64         `json:"startup_s,omitempty"`
-	Results  []record.Result `json:"results"`
-	Failure  *record.Failure `json:"failure,omitempty"`
-	Warnings []string        `json:"warnings,omitempty"`
+	StartupS  float64           `json:"startup_s,omitempty"`
+	Results   []record.Result   `json:"results"`
+	Soak      *record.Result    `json:"soak,omitempty"`
+	Shortened string            `json:"shortened,omitempty"`
+	Failure   *record.Failure   `json:"failure,omitempty"`
+	Reported  map[string]string `json:"reported,omitempty"`
+	Overrides []record.Override `json:"overrides,omitempty"`
+	Warnings  []string          `json:"warnings,omitempty"`
 }
 
 // JSON returns the report for programs.
@@ -61,9 +90,7 @@ func JSON(r *record.Record) ([]byte, error) {
 		Version: jsonVersion, Name: r.Name, Simulated: r.Simulated, Ending: r.Ending, ElapsedS: r.Elapsed.Seconds(),
 		Goal: r.Goal, Trials: []jsonTrial{}, Pruned: r.Pruned, Hosts: r.Slots, Warnings: r.Warnings,
 	}
-	if best := r.Best(); best != nil {
-		report.Best = &jsonBest{best.Number, *best.Objective}
-	}
+	report.conclude(r)
 	for _, t := range r.Trials {
 		report.Trials = append(report.Trials, newJSONTrial(t))
 	}
@@ -73,6 +100,32 @@ func JSON(r *record.Record) ([]byte, error) {
 	e.SetIndent("", "  ")
 	err := e.Encode(report)
 	return out.Bytes(), err
+}
+
+func (report *jsonReport) conclude(r *record.Record) {
+	v := analysis.Conclude(r)
+	report.Verdict, report.Effects, report.Learned = jsonVerdict{Kind: v.Kind, Text: Verdict(r)}, effectsOf(r, v), r.Lessons
+	if v.Kind == analysis.Confirmed {
+		report.Best = &jsonBest{v.Best.Number, v.Result.Value}
+	} else if v.Best != nil {
+		report.Best = &jsonBest{v.Best.Number, analysis.Value(r, *v.Best)}
+	}
+	if result, out := v.Result, &report.Verdict; result != nil {
+		out.Finalist, out.Launches, out.LaunchesWanted, out.Gain, out.Drift = result.Finalist.Number, result.Pairs(), r.Confirm.Launches, result.Gain, result.Drift
+	}
+	for _, f := range v.Finals {
+		if f.Fell != nil {
+			report.Verdict.GaveWay = append(report.Verdict.GaveWay, f.Finalist.Number)
+		}
+	}
+	front := analysis.TradeOffs(r)
+	for _, c := range front.Points {
+		choice := jsonChoice{c.Trial.Number, c.Result.Name(), map[string]float64{}}
+		for _, metric := range front.Metrics {
+			choice.Metrics[metric] = c.Result.Metrics[metric]
+		}
+		report.Front = append(report.Front, choice)
+	}
 }
 
 func newJSONTrial(t record.Trial) jsonTrial {
@@ -88,8 +141,9 @@ func newJSONTrial(t record.Trial) jsonTrial {
 	}
 	return jsonTrial{
 		Number: t.Number, Phase: t.Phase, State: t.State, Host: t.Slot, Attempt: t.Attempt, Check: t.Check,
-		Started: t.Started, Ended: t.Ended,
+		Origin: t.Origin, Leader: t.Leader, Repeats: t.Repeats, Started: t.Started, Ended: t.Ended,
 		Model: t.Config.Model, Flags: asLaunched(t.Config.Flags), Env: asLaunched(t.Config.Env), Argv: t.Commands[0].At(address).Argv,
-		Score: t.Score, StartupS: t.StartupS, Results: append([]record.Result{}, t.Results...), Failure: t.Failure, Warnings: slices.Concat(t.Cautions, t.Warnings),
+		Score: t.Score, StartupS: t.StartupS, Results: append([]record.Result{}, t.Results...), Soak: t.Soak, Shortened: t.Shortened,
+		Failure: t.Failure, Reported: t.Reported, Overrides: t.Overrides, Warnings: slices.Concat(t.Cautions, t.Warnings, Overrides(t)),
 	}
 }

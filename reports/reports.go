@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/durable"
 	"github.com/ringtune/ringtune/internal/record"
 )
@@ -17,7 +18,7 @@ import (
 func Write(dir string, r *record.Record) error {
 	err := durable.WriteFile(filepath.Join(dir, "report.md"), Markdown(r), 0o644)
 	path := filepath.Join(dir, "best.sh")
-	if best := r.Best(); best != nil {
+	if best := analysis.Conclude(r).Best; best != nil {
 		err = errors.Join(err, durable.WriteFile(path, script(r, best), 0o755))
 	} else if removal := os.Remove(path); !errors.Is(removal, fs.ErrNotExist) {
 		err = errors.Join(err, removal)

@@ -31,7 +31,7 @@ func TestGolden(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, got := range map[string][]byte{"report.md": Markdown(r), "report.json": asJSON, "best.sh": script(r, r.Best())} {
+	for name, got := range map[string][]byte{"report.md": Markdown(r), "report.json": asJSON, "best.sh": script(r, r.Leader())} {
 		path := filepath.Join("testdata", name+".golden")
 		if *update {
 			if err := os.WriteFile(path, got, 0o644); err != nil {
@@ -46,12 +46,12 @@ func TestGolden(t *testing.T) {
 
 func TestVerdicts(t *testing.T) {
 	for want, change := range map[string]func(*record.Record){
-		"Trial 3 is best, with w.output_tok_s of 1,500 tok/s against the baseline's 1,000 tok/s (+50.0%).": func(*record.Record) {},
-		"Simulated: Trial 3 is best":                    func(r *record.Record) { r.Simulated = true },
-		"No trial has beaten the baseline's":            func(r *record.Record) { r.Goal.Minimize = true },
-		"The baseline does not meet the goal's limits.": func(r *record.Record) { r.Trials[0].Score = goal.Score{} },
-		"No trial has met the goal's limits.":           func(r *record.Record) { r.Trials[0].Score, r.Trials[2].Score = goal.Score{}, goal.Score{} },
-		"Nothing has been measured.":                    func(r *record.Record) { r.Trials = nil },
+		"Trial 3 is best, with w.output_tok_s of 1,500 tok/s against the baseline's 1,000 tok/s (+50.0%, unconfirmed).": func(*record.Record) {},
+		"Simulated: Trial 3 is best":                                  func(r *record.Record) { r.Simulated = true },
+		"No clear winner: keep the baseline. No trial has beaten its": func(r *record.Record) { r.Goal.Minimize = true },
+		"The baseline does not meet the goal's limits.":               func(r *record.Record) { r.Trials[0].Score = goal.Score{} },
+		"No trial has met the goal's limits.":                         func(r *record.Record) { r.Trials[0].Score, r.Trials[2].Score = goal.Score{}, goal.Score{} },
+		"Nothing has been measured.":                                  func(r *record.Record) { r.Trials = nil },
 	} {
 		r := night(t)
 		change(r)

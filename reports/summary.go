@@ -3,49 +3,27 @@ package reports
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
+	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/space"
 )
 
-// Verdict says in a sentence how the best trial compares with the baseline.
-func Verdict(r *record.Record) string {
-	if r.Simulated {
-		return "Simulated: " + verdict(r)
-	}
-	return verdict(r)
-}
-
-func verdict(r *record.Record) string {
-	best := r.Best()
-	switch {
-	case best == nil && r.Settled() == 0:
-		return "Nothing has been measured."
-	case best == nil:
-		return "No trial has met the goal's limits."
-	}
-	figure := fmt.Sprintf("%s of %s", r.Goal.Ref, goal.Format(r.Goal.Metric, *best.Objective))
-	baseline := r.Baseline(best.Slot)
-	switch {
-	case best.Phase == record.Baseline:
-		return fmt.Sprintf("No trial has beaten the baseline's %s.", figure)
-	case baseline == nil || baseline.Objective == nil:
-		return fmt.Sprintf("Trial %d is best, with %s. The baseline does not meet the goal's limits.", best.Number, figure)
-	}
-	return fmt.Sprintf("Trial %d is best, with %s against the baseline's %s (%s).",
-		best.Number, figure, goal.Format(r.Goal.Metric, *baseline.Objective), change(*baseline.Objective, *best.Objective))
-}
-
 // Outcome says in a line how a trial ended.
 func Outcome(r *record.Record, t record.Trial) string {
 	switch {
 	case t.Failure != nil && t.HostFault():
-		return plain(fmt.Sprintf("failed through its host (%s): %s", t.Failure.Class, t.Failure.Evidence))
+		return Plain(fmt.Sprintf("failed through its host (%s): %s", t.Failure.Class, t.Failure.Evidence))
 	case t.Failure != nil:
-		return plain(fmt.Sprintf("failed (%s): %s", t.Failure.Class, t.Failure.Evidence))
+		return Plain(fmt.Sprintf("failed (%s): %s", t.Failure.Class, t.Failure.Evidence))
+	case t.State == record.Stopped && !math.IsNaN(analysis.Value(r, t)):
+		return fmt.Sprintf("stopped at about %s, because %s", goal.Format(r.Goal.Metric, analysis.Value(r, t)), t.Shortened)
+	case t.State != record.OK && t.Shortened != "":
+		return fmt.Sprintf("%s, because %s", t.State, t.Shortened)
 	case t.State != record.OK || t.Check:
 		return string(t.State)
 	case t.Objective == nil:
@@ -64,7 +42,7 @@ func Outcome(r *record.Record, t record.Trial) string {
 // gain compares a trial with the baseline of its own slot, since hosts differ a little.
 func gain(r *record.Record, t record.Trial) string {
 	baseline := r.Baseline(t.Slot)
-	if t.Phase == record.Baseline || t.Objective == nil || baseline == nil || baseline.Objective == nil {
+	if t.Phase == record.Baseline || t.Phase == record.Confirm || t.Objective == nil || baseline == nil || baseline.Objective == nil {
 		return ""
 	}
 	return change(*baseline.Objective, *t.Objective)
@@ -77,14 +55,17 @@ func change(from, to float64) string {
 	case 0:
 		return "up from 0"
 	}
-	return fmt.Sprintf("%+.1f%%", (to/from-1)*100)
+	return percent(to/from - 1)
 }
 
-// headline returns the result that gave a trial's objective, or else the last that could have.
+// headline returns the result that gave a trial's objective, or came nearest to giving one.
 func headline(r *record.Record, t record.Trial) record.Result {
 	var last record.Result
 	for _, result := range t.Results {
 		if result.Name() == t.Level {
+			return result
+		}
+		if x, ok := result.Metrics[r.Goal.Metric]; ok && t.Level == "" && r.Goal.Covers(result.Measurement) && x == analysis.Value(r, t) {
 			return result
 		}
 		if r.Goal.Covers(result.Measurement) {
@@ -96,11 +77,20 @@ func headline(r *record.Record, t record.Trial) record.Result {
 
 type difference struct{ setting, from, to string }
 
+// Overrides says which of a trial's flags the engine changed.
+func Overrides(t record.Trial) []string {
+	var lines []string
+	for _, o := range t.Overrides {
+		lines = append(lines, Plain(fmt.Sprintf("the engine overrode %s=%s, and ran with %s", o.Flag, o.Given, o.Used)))
+	}
+	return lines
+}
+
 // Changes lists, as name=value, where a trial departs from the baseline.
 func Changes(r *record.Record, t record.Trial) []string {
 	var changes []string
 	for _, d := range differences(r, t) {
-		changes = append(changes, plain(d.setting+"="+d.to))
+		changes = append(changes, Plain(d.setting+"="+d.to))
 	}
 	return changes
 }

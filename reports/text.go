@@ -8,8 +8,8 @@ import (
 
 // Text from logs and campaigns passes through these, so that it stays text.
 
-// plain makes one line that cannot steer a terminal.
-func plain(s string) string {
+// Plain makes one line that cannot steer a terminal.
+func Plain(s string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
 			return ' '
@@ -20,7 +20,7 @@ func plain(s string) string {
 
 // prose escapes Markdown. An underscore between letters means nothing there, and is common here.
 func prose(s string) string {
-	runes := []rune(plain(s))
+	runes := []rune(Plain(s))
 	inWord := func(i int) bool {
 		return i >= 0 && i < len(runes) && (unicode.IsLetter(runes[i]) || unicode.IsDigit(runes[i]))
 	}
@@ -35,7 +35,7 @@ func prose(s string) string {
 }
 
 func code(s string) string {
-	s = plain(s)
+	s = Plain(s)
 	if s == "" {
 		return ""
 	}
@@ -68,6 +68,12 @@ type page struct{ strings.Builder }
 
 func (p *page) block(format string, args ...any) {
 	fmt.Fprintf(p, format+"\n\n", args...)
+}
+
+func (p *page) list(items []string) {
+	if len(items) > 0 {
+		p.block("- %s", strings.Join(items, "\n- "))
+	}
 }
 
 // table leaves out the columns in which every cell is empty.

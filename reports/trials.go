@@ -3,12 +3,12 @@ package reports
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/record"
@@ -18,11 +18,13 @@ import (
 const maxRows = 100
 
 func (p *page) ranking(r *record.Record) {
-	ranked := slices.DeleteFunc(slices.Clone(r.Trials), func(t record.Trial) bool { return t.State != record.OK || t.Check })
+	ranked := slices.DeleteFunc(slices.Clone(r.Trials), func(t record.Trial) bool { return !t.Measured() || t.Check || t.Phase == record.Confirm })
 	if len(ranked) == 0 {
 		return
 	}
-	slices.SortStableFunc(ranked, func(a, b record.Trial) int { return cmp.Compare(rank(r.Goal, a), rank(r.Goal, b)) })
+	slices.SortStableFunc(ranked, func(a, b record.Trial) int {
+		return cmp.Or(cmp.Compare(tier(a), tier(b)), r.Goal.Order(analysis.Value(r, a), analysis.Value(r, b)))
+	})
 	// The objective gets a column of its own only if no other shows it.
 	shown := slices.Contains([]string{"output_tok_s", "total_tok_s", "power_w", "ttft.p50", "tpot.p50"}, r.Goal.Metric) && !r.Goal.Geomean
 
@@ -44,25 +46,39 @@ func (p *page) ranking(r *record.Record) {
 		rows = append(rows, []string{
 			place, trialLink(t, ""), slot, objective, gain(r, t), level,
 			result.Figure("output_tok_s"), result.Figure("total_tok_s"), result.Figure("power_w"),
-			result.Figure("ttft.p50"), result.Figure("tpot.p50"), prose(strings.Join(t.Missed, ", ")), settings(r, t),
+			result.Figure("ttft.p50"), result.Figure("tpot.p50"), prose(remark(t)), settings(r, t),
 		})
 	}
 	p.block("## Trials")
 	p.cappedTable([]string{
 		"Rank", "Trial", "Host", code(r.Goal.Metric), "Against baseline", "Level",
-		"Output", "Total", "Power", "TTFT p50", "TPOT p50", "Missed", "Changes",
+		"Output", "Total", "Power", "TTFT p50", "TPOT p50", "Note", "Changes",
 	}, rows)
 }
 
-// rank is lowest for the best trial, and highest for one that missed a limit.
-func rank(g goal.Goal, t record.Trial) float64 {
+// tier puts the trials that were stopped after those with an objective, and those that missed a limit last.
+func tier(t record.Trial) int {
 	switch {
-	case t.Objective == nil:
-		return math.Inf(1)
-	case g.Minimize:
-		return *t.Objective
+	case t.Objective != nil:
+		return 0
+	case t.State == record.Stopped:
+		return 1
 	}
-	return -*t.Objective
+	return 2
+}
+
+func remark(t record.Trial) string {
+	remarks := slices.Clone(t.Missed)
+	switch {
+	case t.State == record.Stopped:
+		remarks = append(remarks, "stopped early: "+t.Shortened)
+	case t.Phase == record.Simplify:
+		remarks = append(remarks, fmt.Sprintf("simplifies trial %d", t.Leader))
+	}
+	if t.Origin != "" {
+		remarks = append(remarks, "from "+t.Origin)
+	}
+	return strings.Join(remarks, "; ")
 }
 
 func (p *page) failures(r *record.Record) {
@@ -78,7 +94,7 @@ func (p *page) failures(r *record.Record) {
 			link = trialLink(t, "server.log")
 		}
 		rows = append(rows, []string{link, code(string(f.Class)), string(f.Blame), prose(during(f)), code(f.Evidence), prose(f.GPUs), settings(r, t)})
-		if line := fmt.Sprintf("- %s: %s\n", code(string(f.Class)), prose(f.Advice)); f.Advice != "" && !slices.Contains(advice, line) {
+		if line := fmt.Sprintf("%s: %s", code(string(f.Class)), prose(f.Advice)); f.Advice != "" && !slices.Contains(advice, line) {
 			advice = append(advice, line)
 		}
 	}
@@ -87,9 +103,7 @@ func (p *page) failures(r *record.Record) {
 	}
 	p.block("## Failures")
 	p.cappedTable([]string{"Trial", "Class", "Blame", "During", "Cause", "GPUs", "Changes"}, rows)
-	if advice != nil {
-		p.WriteString(strings.Join(advice, "") + "\n")
-	}
+	p.list(advice)
 }
 
 func during(f *record.Failure) string {
@@ -104,7 +118,7 @@ func during(f *record.Failure) string {
 }
 
 func settings(r *record.Record, t record.Trial) string {
-	if t.Phase == record.Baseline {
+	if analysis.IsBaseline(r, t) {
 		return "baseline"
 	}
 	return codes(Changes(r, t))

@@ -1,8 +1,6 @@
 package space
 
 import (
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/expression"
@@ -60,29 +58,4 @@ func (c *Candidate) Lookup(name string) any {
 		return expression.Absent{} // unlike a flag, a variable has no hidden default
 	}
 	return nil
-}
-
-// Locate returns the searched values that a candidate already has. It places the
-// baseline, which may lie partly outside the space, among the observations.
-func (s *Space) Locate(c *Candidate) Point {
-	point, key := Point{}, s.Key(c.Config)
-	for _, p := range s.Params {
-		if p.Scope == Bundle {
-			for _, option := range slices.Sorted(maps.Keys(p.Options)) {
-				with, err := s.Merge(Point{p.Name: {Text, option}}, c.facts)
-				if err == nil && s.Key(with.Config) == key {
-					point[p.Name] = Value{Text, option}
-				}
-			}
-			continue
-		}
-		v := c.Value(p.Name)
-		if _, offered := p.Position(v); !offered && v.Kind == Unset {
-			v = s.Dialect.Defaults[p.Name]
-		}
-		if _, offered := p.Position(v); offered {
-			point[p.Name] = v
-		}
-	}
-	return point
 }

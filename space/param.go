@@ -18,19 +18,20 @@ const (
 
 // Param is one dimension of the search. It has Choices or a Range.
 type Param struct {
-	Name    string
-	Scope   Scope
-	Choices []Value
-	Range   *Range
-	When    string            // a condition; where it fails, the setting is left out
-	Options map[string]Config // what each choice of a bundle sets
+	Name    string            `json:"name"`
+	Scope   Scope             `json:"scope"`
+	Choices []Value           `json:"choices,omitempty"`
+	Range   *Range            `json:"range,omitempty"`
+	When    string            `json:"when,omitempty"`    // a condition; where it fails, the setting is left out
+	Options map[string]Config `json:"options,omitempty"` // what each choice of a bundle sets
 }
 
 // Range is an interval of numbers, bounds included.
 type Range struct {
-	Min, Max float64 // with a Step, both are values of the range
-	Step     float64 // 0 for a continuous range
-	Log      bool
+	Min  float64 `json:"min"` // with a Step, both bounds are values of the range
+	Max  float64 `json:"max"`
+	Step float64 `json:"step,omitempty"` // 0 for a continuous range
+	Log  bool    `json:"log,omitempty"`
 }
 
 // Point holds the searched values by parameter name. Inactive parameters are absent.

@@ -87,7 +87,7 @@ func TestLocatePlacesTheBaseline(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := Point{"batch": Scalar("64"), "eager": off, "ALGO": {}, "link": Scalar("plain")}
+	want := Point{"batch": Scalar("64"), "fraction": Scalar("0.5"), "eager": off, "ALGO": {}, "link": Scalar("plain")}
 	if diff := cmp.Diff(want, s.Locate(baseline), cmp.Comparer(func(a, b Value) bool { return a == b })); diff != "" {
 		t.Error(diff)
 	}

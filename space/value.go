@@ -66,6 +66,12 @@ func (v Value) String() string {
 	return strings.Join(v.Args(), " ")
 }
 
+// Float returns the value as a number, if it is one.
+func (v Value) Float() (float64, bool) {
+	x, err := strconv.ParseFloat(v.Text, 64)
+	return x, err == nil && v.Kind != Secret && numberSyntax.MatchString(v.Text)
+}
+
 // Equal reports whether two values mean the same, as 0.9 and 0.90 do.
 func (v Value) Equal(w Value) bool {
 	return v == w || v.canonical() == w.canonical()

@@ -11,6 +11,7 @@ import (
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/launcher"
+	"github.com/ringtune/ringtune/space"
 )
 
 const (
@@ -62,7 +63,7 @@ func (s schedule) suspect(slot string) bool {
 func (s schedule) hostFaults(of record.Trial, external bool) int {
 	n, key := 0, s.key(of.Config)
 	for _, t := range s.record.Trials[s.earlier:] {
-		if t.HostFault() && t.Failure.External == external && s.key(t.Config) == key {
+		if t.HostFault() && t.Failure.External == external && t.Phase == of.Phase && s.key(t.Config) == key {
 			n++
 		}
 	}
@@ -71,7 +72,12 @@ func (s schedule) hostFaults(of record.Trial, external bool) int {
 
 // setAside reports whether a trial's configuration is given up, though nothing was learnt of it.
 func (s schedule) setAside(t record.Trial) bool {
-	return t.Phase == record.Search && t.HostFault() && s.hostFaults(t, true)+s.hostFaults(t, false) >= maxAttempts
+	return t.Phase != record.Baseline && t.HostFault() && s.givenUp(t.Phase, t.Config)
+}
+
+func (s schedule) givenUp(phase record.Phase, c space.Config) bool {
+	t := record.Trial{Phase: phase, Config: c}
+	return s.hostFaults(t, true)+s.hostFaults(t, false) >= maxAttempts
 }
 
 // assignBlame draws the conclusions from a finished baseline. Where it passes, a fault that came twice with
@@ -83,7 +89,7 @@ func (r *run) assignBlame(t record.Trial) (err error) {
 	before := r.streak(t.Slot, t.Number-1)
 	if t.State == record.OK {
 		for _, failed := range before {
-			if t.Check && failed.Phase == record.Search && failed.HostFault() && !failed.Failure.External && r.hostFaults(failed, false) >= 2 {
+			if t.Check && failed.Phase != record.Baseline && failed.HostFault() && !failed.Failure.External && r.hostFaults(failed, false) >= 2 {
 				r.note("the baseline still works on %s, so the settings of trial %d are to blame", t.Slot, failed.Number)
 				err = errors.Join(err, r.journal.Reblame(failed.Number, record.BlameConfig))
 			}

@@ -93,7 +93,7 @@ func planOffline(t *testing.T, baseline, search string) *Plan {
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan, err := NewPlan(t.Context(), c, nil)
+	plan, err := NewPlan(t.Context(), c, nil, "")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,7 +3,10 @@ package tuner
 import (
 	"maps"
 	"path/filepath"
+	"slices"
+	"time"
 
+	"github.com/ringtune/ringtune/internal/measure"
 	"github.com/ringtune/ringtune/internal/outputcheck"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/wire"
@@ -61,4 +64,21 @@ func (r *run) probes(t record.Trial, n int) (probes []outputcheck.Probe, referen
 		probes = append(probes, a.Probe)
 	}
 	return probes, reference
+}
+
+// soak repeats the level that gave a finalist its objective, with other prompts, since the server has seen the first.
+func (r *run) soak(t record.Trial, loads []wire.LoadRequest, length time.Duration) *wire.LoadRequest {
+	finalist := r.record.Trials[t.Repeats-1]
+	load := loads[slices.IndexFunc(loads, func(l wire.LoadRequest) bool { return r.record.Goal.Covers(measure.Subject(l)) })]
+	for _, l := range loads {
+		if measure.Name(l) == finalist.Level {
+			load = l
+		}
+	}
+	if load.Options.Warmup == loadgen.AutoWarmup {
+		load.Options.Warmup = min(load.Options.Window, length) / 2 // the automatic one would grow with the window
+	}
+	load.Options.Window, load.Options.Need = length, nil
+	load.Options.Seed++
+	return &load
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/learned"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/rules"
 	"github.com/ringtune/ringtune/launcher"
@@ -44,13 +45,16 @@ type Plan struct {
 	// Err says why the campaign cannot run. It is of type configs.Errors if the fault is the file's.
 	Err error
 
-	slots []Slot
-	judge rules.Judge
+	slots           []Slot
+	judge           rules.Judge
+	memory          *learned.Memory
+	located, origin space.Point // the baseline's values: of every parameter, and of the active ones
 }
 
 // NewPlan inspects the slots and judges the space. With no slots it plans offline, where
-// rules about hardware prune nothing. Its error means that a host could not be inspected.
-func NewPlan(ctx context.Context, c *configs.Campaign, slots []Slot) (*Plan, error) {
+// rules about hardware prune nothing. Learned rules are kept in learnedDir, or with "" only for the run.
+// Its error means that a host could not be inspected.
+func NewPlan(ctx context.Context, c *configs.Campaign, slots []Slot, learnedDir string) (*Plan, error) {
 	p := &Plan{Campaign: c, Warnings: slices.Clone(c.Warnings), slots: slots}
 	if err := p.judgeWith(nil); err != nil {
 		return nil, err
@@ -63,6 +67,9 @@ func NewPlan(ctx context.Context, c *configs.Campaign, slots []Slot) (*Plan, err
 			return nil, err
 		}
 	}
+	p.locateBaseline()
+	p.recall(learnedDir)
+	p.checkStarts()
 	p.Survey = p.judge.Survey()
 	p.Warnings = append(p.Warnings, p.Survey.Warnings...)
 	for _, r := range p.judge.Broken(p.Baseline) {
@@ -76,6 +83,11 @@ func NewPlan(ctx context.Context, c *configs.Campaign, slots []Slot) (*Plan, err
 		p.Err = mistakes
 	}
 	return p, err
+}
+
+// Pruned lists what the campaign's rules keep from being launched, then what learned ones do.
+func (p *Plan) Pruned() []record.Pruned {
+	return append(slices.Clone(p.Survey.Pruned), p.memory.Pruned()...)
 }
 
 func (p *Plan) judgeWith(nodes []host.Facts) (err error) {

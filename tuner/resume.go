@@ -56,6 +56,8 @@ func (p *Plan) setup(r *record.Record) record.Setup {
 		ID: cmp.Or(r.ID, rand.Text()), Name: c.Name, Simulated: p.Simulated(), Source: string(c.Source), Datasets: datasets(c),
 		Engine: c.Server.Name, Listen: c.Server.ExportAddress(),
 		Sampler: c.Sampler, Seed: c.Seed, Goal: c.Goal, Budget: budget(c, r, time.Now()),
+		Confirm: record.Confirmation{Top: c.Confirm.Top, Launches: c.Confirm.Launches, SoakS: c.Confirm.Soak.Seconds()},
+		Params:  c.Space.Params, Origin: p.origin,
 		Slots: p.Hosts, Pruned: p.Survey.Pruned, Warnings: p.Warnings,
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
@@ -33,6 +35,7 @@ type Event struct {
 
 var (
 	errOutOfTime = errors.New("its time is up")
+	errLastCall  = errors.New("it ran into the time set aside for confirmation")
 	errDone      = errors.New("there is nothing left to try") // ends the wait for hosts that are away
 )
 
@@ -44,11 +47,19 @@ type run struct {
 	observe func(Event)
 
 	inbox   chan func()
-	busy    map[string]bool  // slots that run a trial
-	waiting map[string]bool  // slots whose host is away
-	left    map[string]error // why a slot has left the run
-	ending  string           // why a slot last got no trial
+	busy    map[string]flight    // slots that run a trial
+	waiting map[string]time.Time // slots whose host is away, and since when
+	left    map[string]error     // why a slot has left the run
+	ending  string               // why the search is over
 	abort   context.CancelCauseFunc
+
+	forgetful bool // learned rules cannot be saved, and the user has been told
+}
+
+// flight is a trial in progress.
+type flight struct {
+	by  time.Time
+	end context.CancelCauseFunc
 }
 
 // Run carries out a plan until its budget or its space is used up, adding to the journal of
@@ -65,13 +76,17 @@ func Run(ctx context.Context, p *Plan, journal *record.Journal, dir string, obse
 		return err
 	}
 	r := &run{
-		schedule: schedule{p, &journal.Record, len(journal.Trials), deadline(&journal.Record, time.Now())},
+		schedule: schedule{Plan: p, record: &journal.Record, earlier: len(journal.Trials), deadline: deadline(&journal.Record, time.Now())},
 		journal:  journal, dir: dir, observe: observe,
-		inbox: make(chan func()), busy: map[string]bool{}, waiting: map[string]bool{}, left: map[string]error{},
+		inbox: make(chan func()), busy: map[string]flight{}, waiting: map[string]time.Time{}, left: map[string]error{},
 	}
+	r.away = r.absence
 	observe(Event{Kind: Began})
 
-	err := r.loop(ctx)
+	err := r.learn()
+	if r.announce(nil); err == nil {
+		err = r.loop(ctx)
+	}
 	ending := r.ending
 	switch {
 	case ctx.Err() != nil:
@@ -93,12 +108,16 @@ func (r *run) loop(ctx context.Context) error {
 	// A timer would stand still while a laptop sleeps, so compare wall clocks.
 	clock := time.NewTicker(250 * time.Millisecond)
 	defer clock.Stop()
+	review := time.NewTicker(lastRetry) // a slot may be waiting for one that stays away
+	defer review.Stop()
 
 	for r.fill(ctx); len(r.busy)+len(r.waiting) > 0; {
 		select {
 		case now := <-clock.C:
-			if !r.deadline.IsZero() && now.Round(0).After(r.deadline) {
-				r.abort(errOutOfTime)
+			r.keepTime(now.Round(0))
+		case <-review.C:
+			if len(r.waiting) > 0 {
+				r.fill(ctx)
 			}
 		case f := <-r.inbox:
 			before := [2]int{len(r.busy), len(r.waiting)}
@@ -116,6 +135,27 @@ func (r *run) loop(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
+func (r *run) keepTime(now time.Time) {
+	if !r.deadline.IsZero() && now.After(r.deadline) {
+		r.abort(errOutOfTime)
+	}
+	for _, f := range r.busy {
+		if !f.by.IsZero() && now.After(f.by) {
+			f.end(errLastCall)
+		}
+	}
+}
+
+func (r *run) absence(slot string, now time.Time) time.Duration {
+	if since, waiting := r.waiting[slot]; waiting {
+		return now.Sub(since)
+	}
+	if r.left[slot] != nil || !slices.ContainsFunc(r.slots, func(s Slot) bool { return s.Name() == slot }) {
+		return math.MaxInt64
+	}
+	return 0
+}
+
 // check ends the run after an error that it cannot go on from, such as a journal that cannot be written.
 func (r *run) check(err error) bool {
 	if err != nil {
@@ -129,19 +169,13 @@ func (r *run) fill(ctx context.Context) {
 	finished := false
 	for _, slot := range r.slots {
 		name := slot.Name()
-		if ctx.Err() != nil || r.busy[name] || r.left[name] != nil || !r.check(r.checkMeasurable(name)) {
+		if _, busy := r.busy[name]; busy || ctx.Err() != nil || r.left[name] != nil || !r.check(r.checkMeasurable(name)) {
 			continue
 		}
-		t, why, err := r.next(name, time.Now())
-		r.ending, finished = cmp.Or(why, r.ending), finished || why != ""
-		if !r.check(err) || t == nil || r.waiting[name] {
-			continue
-		}
-		t.Number, t.Slot, t.Attempt, t.Commands = len(r.record.Trials)+1, name, r.attempt(t), slot.Commands(t.Config)
-		if r.check(r.journal.Start(*t)) {
-			r.tell(Started, t.Number, "")
-			r.busy[name] = true
-			go r.launch(ctx, slot, *t, r.job(*t))
+		next, err := r.next(name, time.Now())
+		r.ending, finished = cmp.Or(r.ending, next.why), finished || next.done
+		if _, waiting := r.waiting[name]; r.check(err) && next.trial != nil && !waiting {
+			r.start(ctx, slot, next)
 		}
 	}
 	if finished && len(r.busy) == 0 {
@@ -149,30 +183,69 @@ func (r *run) fill(ctx context.Context) {
 	}
 }
 
+func (r *run) start(ctx context.Context, slot Slot, next step) {
+	t := next.trial
+	t.Number, t.Slot, t.Attempt, t.Commands = len(r.record.Trials)+1, slot.Name(), r.attempt(t), slot.Commands(t.Config)
+	if !r.check(r.journal.Start(*t)) {
+		return
+	}
+	r.tell(Started, t.Number, "")
+	job, rule := r.job(*t), func(*record.Outcome) {}
+	if t.Phase == record.Search {
+		r.ending = ""
+	}
+	if t.Phase == record.Search && r.Campaign.Measure.EarlyStop {
+		referee := r.referee(job.Loads)
+		job.Revise, rule = referee.revise, referee.rule
+	}
+	if next.soak > 0 {
+		job.Soak = r.soak(*t, job.Loads, next.soak)
+	}
+	job.Progress = func(stage string) { r.inbox <- func() { r.tell(Progressed, t.Number, stage) } }
+
+	own, end := context.WithCancelCause(ctx)
+	r.busy[t.Slot] = flight{next.by, end}
+	go func() {
+		defer end(nil)
+		outcome := r.launch(own, slot, job)
+		rule(&outcome)
+		r.inbox <- func() { r.finish(ctx, slot, t.Number, job, outcome) }
+	}()
+}
+
 func (r *run) tell(kind EventKind, number int, text string) {
 	r.observe(Event{Kind: kind, Trial: r.record.Trials[number-1], Text: text})
 }
 
 // launch runs beside the loop.
-func (r *run) launch(ctx context.Context, slot Slot, t record.Trial, job launcher.Job) {
-	job.Progress = func(stage string) { r.inbox <- func() { r.tell(Progressed, t.Number, stage) } }
+func (r *run) launch(ctx context.Context, slot Slot, job launcher.Job) record.Outcome {
 	outcome, err := slot.Run(ctx, job)
-	if errors.Is(err, launcher.ErrFiles) {
+	switch {
+	case errors.Is(err, launcher.ErrFiles):
 		outcome.State = record.Interrupted
 		r.abort(err)
-	} else if err != nil {
+	case err != nil:
 		lost := record.Failure{Class: diagnose.Environment, Blame: record.BlameHost, External: true, Evidence: err.Error()}
 		outcome = record.Outcome{State: record.Failed, Failure: &lost}
+	case outcome.State == record.Interrupted && errors.Is(context.Cause(ctx), errLastCall):
+		outcome.Shortened = errLastCall.Error()
 	}
-	r.inbox <- func() {
-		hostFault := outcome.HostFault()
-		if r.check(r.journal.Finish(t.Number, outcome)) {
-			r.check(r.assignBlame(r.record.Trials[t.Number-1]))
-			r.tell(Finished, t.Number, "")
+	return outcome
+}
+
+func (r *run) finish(ctx context.Context, slot Slot, number int, job launcher.Job, outcome record.Outcome) {
+	name, hostFault := slot.Name(), outcome.HostFault()
+	if r.check(r.journal.Finish(number, outcome)) {
+		r.check(r.assignBlame(r.record.Trials[number-1]))
+		before := r.record.Lessons
+		if r.check(r.learn()) {
+			r.remember()
 		}
-		if delete(r.busy, t.Slot); hostFault && r.left[t.Slot] == nil {
-			r.waiting[t.Slot] = true
-			go r.awaitHost(ctx, slot, job, r.rest(t.Slot))
-		}
+		r.tell(Finished, number, "")
+		r.announce(before)
+	}
+	if delete(r.busy, name); hostFault && r.left[name] == nil {
+		r.waiting[name] = time.Now()
+		go r.awaitHost(ctx, slot, job, r.rest(name))
 	}
 }

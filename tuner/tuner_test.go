@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,121 +12,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/ringtune/ringtune/configs"
 	"github.com/ringtune/ringtune/internal/diagnose"
-	"github.com/ringtune/ringtune/internal/engine"
-	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/testkit"
-	"github.com/ringtune/ringtune/launcher"
-	"github.com/ringtune/ringtune/space"
 )
 
-// These tests run on synctest's clock, which starts at midnight UTC and takes no time to pass.
-func TestMain(m *testing.M) {
-	time.Local = time.UTC
-	os.Exit(m.Run())
-}
-
-const launchTime = time.Minute
-
-// fakeSlot serves as many tokens a second as its batch flag says.
-type fakeSlot struct {
-	name      string
-	facts     host.Facts
-	downUntil time.Time
-	wedged    bool
-	launches  int
-	// fault, if set, may replace the outcome of a launch.
-	fault func(s *fakeSlot, batch int) (*record.Failure, error)
-}
-
-func (s *fakeSlot) Name() string { return s.name }
-
-func (s *fakeSlot) Commands(space.Config) []host.Command {
-	return []host.Command{{Argv: []string{"serve"}}}
-}
-
-func (s *fakeSlot) Facts(context.Context, space.Config) ([]host.Facts, error) {
-	return []host.Facts{s.facts}, nil
-}
-
-func (s *fakeSlot) Help(context.Context, space.Config) (*engine.Help, error) { return nil, nil }
-
-func (s *fakeSlot) Clear(context.Context, launcher.Job) error {
-	if s.wedged {
-		return fmt.Errorf("GPU 3 no longer answers; %w", launcher.ErrWedged)
-	}
-	if time.Now().Before(s.downUntil) {
-		return errors.New("no route to host")
-	}
-	return nil
-}
-
-func (s *fakeSlot) Run(ctx context.Context, job launcher.Job) (record.Outcome, error) {
-	s.launches++
-	job.Progress(launcher.StartUp)
-	select {
-	case <-ctx.Done():
-		return record.Outcome{State: record.Interrupted}, nil
-	case <-time.After(launchTime):
-	}
-	batch, _ := strconv.Atoi(job.Config.Flags["batch"].Text)
-	if s.fault != nil {
-		if failure, err := s.fault(s, batch); failure != nil || err != nil {
-			return record.Outcome{State: record.Failed, Failure: failure}, err
-		}
-	}
-	m := goal.Measurement{Workload: "w", Concurrency: 4, Metrics: map[string]float64{"output_tok_s": float64(batch), "ttft.p50": float64(batch) / 10}}
-	return record.Outcome{State: record.OK, Results: []record.Result{{Measurement: m}}}, nil
-}
-
 const smallGrid = "search: {sampler: grid, flags: {batch: [1, 2, 3, 4]}}\n"
-
-func runIn(ctx context.Context, t *testing.T, dir, sections string, slots ...Slot) (*record.Record, error) {
-	t.Helper()
-	if !strings.Contains(sections, "server:") {
-		sections += "\nserver: {engine: sglang, model: m, flags: {batch: 2, tp: 8}}"
-	}
-	path := filepath.Join(t.TempDir(), "c.yaml")
-	testkit.Write(t, path, sections+"\nworkloads: {w: {input_tokens: 8, output_tokens: 8, concurrency: 4}}")
-	c, err := configs.Load(path, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	journal, err := record.Open(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer journal.Close()
-	plan, err := NewPlan(ctx, c, slots)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return &journal.Record, Run(ctx, plan, journal, dir, func(Event) {})
-}
-
-// story writes each trial as its batch, marked b for the baseline, x for a crash, h for a host's fault and i for an interruption.
-func story(r *record.Record) string {
-	var words []string
-	for _, t := range r.Trials {
-		word := t.Config.Flags["batch"].Text
-		if t.Phase == record.Baseline {
-			word = "b"
-		}
-		switch {
-		case t.HostFault():
-			word += "h"
-		case t.State == record.Failed:
-			word += "x"
-		case t.State == record.Interrupted:
-			word += "i"
-		}
-		words = append(words, word)
-	}
-	return strings.Join(words, " ")
-}
 
 func failsWhen(blame record.Blame, when func(s *fakeSlot, batch int) bool) func(*fakeSlot, int) (*record.Failure, error) {
 	return func(s *fakeSlot, batch int) (*record.Failure, error) {
@@ -195,7 +85,7 @@ func TestOneNight(t *testing.T) {
 			fault: failsWhen(record.BlameHost, func(s *fakeSlot, _ int) bool { return s.launches > 1 }),
 		},
 		{name: "an outage costs one launch", sections: smallGrid, fault: outage(20 * time.Minute), story: "b 1h 1 3 4"},
-		{name: "a host is awaited while the budget lasts", sections: smallGrid + "budget: {time: 2h}", fault: outage(100 * time.Hour), story: "b 1h", ending: "time is up"},
+		{name: "a host is awaited while the budget lasts", sections: smallGrid + "budget: {time: 2h}", fault: outage(100 * time.Hour), story: "b 1h", ending: "no further trial"},
 		{
 			name: "a lost connection never counts against a setting", sections: smallGrid, story: "b 1h 1h 1h 3 4",
 			fault: cutOff(func(_ *fakeSlot, batch int) bool { return batch == 1 }),
@@ -215,7 +105,7 @@ func TestOneNight(t *testing.T) {
 		},
 		{
 			name: "bad settings in a row do not evict a good host", story: "b 11x 12x 13x b 14x 3",
-			sections: "search: {sampler: grid, flags: {batch: [11, 12, 13, 14, 3]}}",
+			sections: "search: {sampler: grid, flags: {batch: [11, 12, 13, 14, 3]}}\nrules: {disable: [learned]}",
 			fault:    failsWhen(record.BlameConfig, func(_ *fakeSlot, batch int) bool { return batch > 10 }),
 		},
 		{
@@ -229,7 +119,7 @@ func TestOneNight(t *testing.T) {
 				return s.wedged
 			}),
 		},
-		{name: "a goal that the baseline cannot measure", sections: smallGrid + "goal: {minimize: e2e.p50}", story: "b", ending: "no figure for w.e2e.p50", fails: true},
+		{name: "a goal that the baseline cannot measure", sections: smallGrid + "goal: {minimize: e2e.p50}", story: "bm", ending: "no figure for w.e2e.p50", fails: true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -252,7 +142,7 @@ func TestSearchFollowsTheGoal(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			r, err := runIn(t.Context(), t, t.TempDir(), wideSpace+"budget: {trials: 30}\ngoal: "+goal, &fakeSlot{name: "a"})
-			if batch, _ := strconv.Atoi(r.Best().Config.Flags["batch"].Text); err != nil || batch < within[0] || batch > within[1] {
+			if batch, _ := strconv.Atoi(r.Leader().Config.Flags["batch"].Text); err != nil || batch < within[0] || batch > within[1] {
 				t.Errorf("%s: best batch %d, %v", goal, batch, err)
 			}
 		})
@@ -355,7 +245,7 @@ func TestSlotsShareTheWork(t *testing.T) {
 func TestARuleThatWarnsMarksItsTrials(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, _ := runIn(t.Context(), t, t.TempDir(), smallGrid+"rules: {add: [{id: big, when: batch > 3, action: warn}]}", &fakeSlot{name: "a"})
-		if story(r) != "b 1 3 4" || len(r.Trials[2].Cautions) != 0 || len(r.Best().Cautions) != 1 {
+		if story(r) != "b 1 3 4" || len(r.Trials[2].Cautions) != 0 || len(r.Leader().Cautions) != 1 {
 			t.Errorf("trials %+v", r.Trials)
 		}
 	})

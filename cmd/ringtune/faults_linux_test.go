@@ -61,7 +61,8 @@ hosts: [%s]
 server: {engine: custom, command: [%q], flags: {notes: %q}}
 search: {sampler: grid, flags: {label: {min: 1, max: 1000}}}
 workloads: {w: {input_tokens: 8, output_tokens: 4, concurrency: 2}}
-measure: {warmup: 0, window: 200ms, output_check: false}
+measure: {warmup: 0, window: 200ms, output_check: false, early_stop: false}
+confirm: false
 budget: {trials: %d}
 `, n.sshd.Host, n.dir+"/engine", n.notes, trials))
 	n.bystander, _ = terminal(t, n.dir, testkit.ServerArg, "--port", testkit.FreePort(t))

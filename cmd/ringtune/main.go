@@ -78,7 +78,7 @@ func newRootCommand() (root *cobra.Command, parsed *bool) {
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { *parsed = true },
 	}
-	root.AddCommand(newDemoCommand(), newPlanCommand(), newRunCommand(), newReportCommand(), newBenchCommand(), newDiagnoseCommand())
+	root.AddCommand(newDemoCommand(), newPlanCommand(), newRunCommand(), newReportCommand(), newBenchCommand(), newDiagnoseCommand(), newRulesCommand())
 	return root, parsed
 }
 

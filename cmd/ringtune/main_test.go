@@ -31,6 +31,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", os.Getenv("GORACE"))
+			env.Setenv("XDG_STATE_HOME", env.WorkDir+"/state")
 			env.Setenv("RINGTUNE_NVIDIA_SMI", "false") // leave this machine's own GPUs out of it
 			return nil
 		},

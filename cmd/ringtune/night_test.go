@@ -47,7 +47,7 @@ func terminal(t *testing.T, dir string, args ...string) (*exec.Cmd, *bytes.Buffe
 	cmd := exec.Command("ringtune", args[variables:]...)
 	var output bytes.Buffer
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &output, &output
-	cmd.Env = slices.Concat(os.Environ(), args[:variables], []string{"KEY=" + secret})
+	cmd.Env = slices.Concat(os.Environ(), args[:variables], []string{"KEY=" + secret, "XDG_STATE_HOME=" + filepath.Join(dir, "state")})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -102,6 +102,7 @@ search:
         command: [sh, -c, '[ -e "$0/open" ] || set -- "$@" --fault never; exec "$@"', %[4]q, %[2]q, test-server]
 workloads: {w: {input_tokens: 8, output_tokens: 4, concurrency: 8}}
 measure: {warmup: 200ms, window: 600ms}
+confirm: false
 `, sshd.Host, self, port, notes))
 	args := []string{"run", "night.yaml", "--ssh-config", sshd.Config}
 	awaitLaunch := func(n int) {
@@ -143,7 +144,7 @@ measure: {warmup: 200ms, window: 600ms}
 	if got := finish(t, 0, dir, "report", run); got != testkit.Read(t, run+"/report.md") {
 		t.Errorf("report prints another text than report.md:\n%s", got)
 	}
-	checkNoFileHolds(t, run, secret)
+	checkNoFileHolds(t, dir, secret)
 	checkBestScript(t, run, notes, port)
 }
 
@@ -191,7 +192,7 @@ func TestDemo(t *testing.T) {
 	testkit.Contains(t, testkit.Read(t, run+"/best.sh"), "# Simulated")
 
 	r := readReport(t, run)
-	if best := r.Trials[r.Best.Trial-1]; !r.Simulated || len(r.Trials) != 20 || best.Objective <= r.Trials[0].Objective || best.Results[0].Metrics["power_w"] <= 0 {
+	if best := r.Trials[r.Best.Trial-1]; !r.Simulated || r.Trials[len(r.Trials)-1].Phase != "confirm" || best.Objective <= r.Trials[0].Objective || best.Results[0].Metrics["power_w"] <= 0 {
 		t.Errorf("report %+v", r)
 	}
 	if !strings.Contains(r.states(), "failed") {

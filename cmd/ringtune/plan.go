@@ -13,6 +13,7 @@ import (
 	"github.com/ringtune/ringtune/configs"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/learned"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/tuner"
 )
@@ -43,7 +44,7 @@ func newPlanCommand() *cobra.Command {
 			if offline {
 				slots = nil
 			}
-			plan, err := tuner.NewPlan(cmd.Context(), c, slots)
+			plan, err := tuner.NewPlan(cmd.Context(), c, slots, learned.Dir())
 			if err != nil {
 				return err
 			}
@@ -77,9 +78,13 @@ func printPlan(out io.Writer, plan *tuner.Plan, baseline host.Command) {
 		fmt.Fprintf(out, "  Limit: %s\n", limit)
 	}
 	fmt.Fprintf(out, "  Space: %s\n  Sampler: %s, seed %d\n  Budget: %s\n", describeSpace(plan), c.Sampler, c.Seed, describeBudget(c.Budget))
+	for _, start := range c.Starts {
+		fmt.Fprintf(out, "  First: %s\n", start.Name)
+	}
+	fmt.Fprintf(out, "  Confirm: %s\n", describeConfirm(c.Confirm))
 
 	fmt.Fprintln(out, "\nPruned")
-	pruned := plan.Survey.Pruned
+	pruned := plan.Pruned()
 	for i, entry := range pruned {
 		fmt.Fprintf(out, "  %s\n", describePruned(entry))
 		if i+1 == len(pruned) || pruned[i+1].Reason != entry.Reason {
@@ -120,6 +125,17 @@ func describeBudget(b configs.Budget) string {
 	return strings.Join(limits, ", or ")
 }
 
+func describeConfirm(c configs.Confirm) string {
+	if c.Top == 0 {
+		return "no"
+	}
+	finalists := "the best trial"
+	if c.Top > 1 {
+		finalists = fmt.Sprintf("the %d best trials", c.Top)
+	}
+	return fmt.Sprintf("%s and the baseline, %d times each, with a soak of %v", finalists, c.Launches, c.Soak)
+}
+
 func planJSON(plan *tuner.Plan, baseline host.Command) any {
 	type spaceJSON struct {
 		Exact   bool `json:"exact"`
@@ -136,7 +152,7 @@ func planJSON(plan *tuner.Plan, baseline host.Command) any {
 		Warnings []string        `json:"warnings,omitempty"`
 	}{
 		1, plan.Campaign.Name, plan.Hosts, baseline,
-		spaceJSON{plan.Survey.Exact, plan.Survey.Judged, plan.Survey.Allowed}, plan.Survey.Pruned, plan.Warnings,
+		spaceJSON{plan.Survey.Exact, plan.Survey.Judged, plan.Survey.Allowed}, plan.Pruned(), plan.Warnings,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/launcher"
 	"github.com/ringtune/ringtune/reports"
@@ -30,15 +31,17 @@ func (p *progress) show(e tuner.Event) {
 	case tuner.Started:
 		p.printf("trial %d on %s: %s", t.Number, t.Slot, p.purpose(t))
 	case tuner.Progressed:
-		if e.Text != launcher.StartUp {
+		if e.Text == launcher.Soak {
+			p.printf("trial %d: soaking", t.Number)
+		} else if e.Text != launcher.StartUp {
 			p.printf("trial %d: measuring %s", t.Number, e.Text)
 		}
 	case tuner.Finished:
 		line := reports.Outcome(p.record, t)
-		if p.record.Simulated && t.State == record.OK {
+		if p.record.Simulated && t.Measured() {
 			line += ", simulated"
 		}
-		if best := p.record.Best(); best != nil && best.Number == t.Number && t.Phase != record.Baseline {
+		if best := p.record.Leader(); best != nil && best.Number == t.Number && t.Phase != record.Baseline {
 			line += ", the best so far"
 		}
 		p.printf("trial %d: %s", t.Number, line)
@@ -52,6 +55,11 @@ func (p *progress) show(e tuner.Event) {
 func (p *progress) warnings(t record.Trial) {
 	for _, warning := range t.Warnings {
 		p.printf("warning: %s", warning)
+	}
+	if t.Phase != record.Confirm {
+		for _, warning := range reports.Overrides(t) {
+			p.printf("warning: %s", warning)
+		}
 	}
 	for _, result := range t.Results {
 		for _, warning := range result.Warnings {
@@ -84,8 +92,19 @@ func (p *progress) purpose(t record.Trial) string {
 		return "the baseline again, to test the host"
 	case t.Phase == record.Baseline:
 		return "the baseline"
+	case analysis.IsBaseline(p.record, t):
+		return "the baseline again, to confirm"
 	}
-	return strings.Join(reports.Changes(p.record, t), " ")
+	changes := strings.Join(reports.Changes(p.record, t), " ")
+	switch {
+	case t.Phase == record.Confirm:
+		return fmt.Sprintf("trial %d again, to confirm", t.Repeats)
+	case t.Phase == record.Simplify:
+		return fmt.Sprintf("trial %d simplified to %s", t.Leader, changes)
+	case t.Origin != "":
+		return fmt.Sprintf("%s (from %s)", changes, t.Origin)
+	}
+	return changes
 }
 
 func slotNames(slots []tuner.Slot) string {

@@ -13,7 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ringtune/ringtune/configs"
+	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/durable"
+	"github.com/ringtune/ringtune/internal/learned"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/launcher"
 	"github.com/ringtune/ringtune/reports"
@@ -86,7 +88,7 @@ func runCampaign(ctx context.Context, c *configs.Campaign, dir, sshConfig string
 	defer closeSlots()
 	display := &progress{out: os.Stderr, record: &journal.Record}
 	display.printf("checking %s", slotNames(slots))
-	plan, err := tuner.NewPlan(ctx, c, slots)
+	plan, err := tuner.NewPlan(ctx, c, slots, learned.Dir())
 	if err != nil {
 		return err
 	}
@@ -141,7 +143,7 @@ func printResult(display *progress, dir string, err error) {
 	}
 	fmt.Println(reports.Verdict(r))
 	fmt.Println("Report:", filepath.Join(dir, "report.md"))
-	if r.Best() != nil {
+	if analysis.Conclude(r).Best != nil {
 		fmt.Println("Best command:", filepath.Join(dir, "best.sh"))
 	}
 }

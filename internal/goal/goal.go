@@ -2,6 +2,7 @@
 package goal
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -15,10 +16,11 @@ type Measurement struct {
 	Metrics     map[string]float64 `json:"metrics"` // what could not be measured is absent
 }
 
-func (m Measurement) level() float64 { return max(float64(m.Concurrency), m.Rate) }
+// Level returns the concurrency or the rate.
+func (m Measurement) Level() float64 { return max(float64(m.Concurrency), m.Rate) }
 
 // Name returns workload@level.
-func (m Measurement) Name() string { return fmt.Sprintf("%s@%v", m.Workload, m.level()) }
+func (m Measurement) Name() string { return fmt.Sprintf("%s@%v", m.Workload, m.Level()) }
 
 // Ref names a metric of a workload.
 type Ref struct {
@@ -36,7 +38,7 @@ func (r Ref) String() string {
 
 // Covers reports whether the reference is about a measurement.
 func (r Ref) Covers(m Measurement) bool {
-	return r.Workload == m.Workload && (r.Level == 0 || r.Level == m.level())
+	return r.Workload == m.Workload && (r.Level == 0 || r.Level == m.Level())
 }
 
 // Limit is a bound on a metric, in the metric's own unit.
@@ -94,6 +96,14 @@ func (g Goal) Better(a, b float64) bool {
 	return a != b && (a < b) == g.Minimize
 }
 
+// Order sorts objectives from the best to the worst.
+func (g Goal) Order(a, b float64) int {
+	if g.Minimize {
+		return cmp.Compare(a, b)
+	}
+	return cmp.Compare(b, a)
+}
+
 // Score is how a trial did. It has an objective only if it met the limits.
 type Score struct {
 	Objective *float64 `json:"objective,omitempty"`
@@ -140,7 +150,7 @@ func (g Goal) misses(m Measurement) (level, trial []string) {
 	for _, l := range g.Limits {
 		switch miss := l.miss(m); {
 		case miss == "" || slices.Contains(level, miss):
-		case l.Workload != g.Workload || l.Level > 0:
+		case g.BindsTrial(l):
 			trial = append(trial, miss)
 		case g.Covers(m):
 			level = append(level, miss)

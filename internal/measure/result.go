@@ -18,9 +18,10 @@ const (
 )
 
 // Name returns workload@level.
-func Name(r wire.LoadRequest) string { return measurement(r).Name() }
+func Name(r wire.LoadRequest) string { return Subject(r).Name() }
 
-func measurement(r wire.LoadRequest) goal.Measurement {
+// Subject returns what a request measures, with no metrics.
+func Subject(r wire.LoadRequest) goal.Measurement {
 	return goal.Measurement{Workload: r.Workload.Name, Concurrency: r.Level.Concurrency, Rate: r.Level.Rate}
 }
 
@@ -28,7 +29,7 @@ func measurement(r wire.LoadRequest) goal.Measurement {
 func Result(request wire.LoadRequest, reply wire.LoadReply) record.Result {
 	load := reply.Result
 	r := record.Result{
-		Measurement: measurement(request), WindowS: reply.WindowS, Cut: load.Cut,
+		Measurement: Subject(request), WindowS: reply.WindowS, Cut: load.Cut,
 		Requests: load.Requests, Errors: load.Errors, FirstError: load.FirstError,
 		Client: record.Client{OpenRequests: load.OpenRequests, CPU: load.ClientCPU, LagS: load.ClientLag},
 		GPUs:   reply.GPUs, Engine: reply.Engine, Answers: reply.Answers, Warnings: load.Warnings,

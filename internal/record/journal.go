@@ -157,6 +157,11 @@ func (j *Journal) Reblame(number int, blame Blame) error {
 	return j.append(event{Reblame: &reblame{number, blame}})
 }
 
+// Learn records what now explains the run's failures.
+func (j *Journal) Learn(lessons []Lesson) error {
+	return j.append(event{Lessons: new(append([]Lesson{}, lessons...))})
+}
+
 // End records why the run stops.
 func (j *Journal) End(reason string) error {
 	_ = os.Remove(j.reservePath()) // leaves room for the last report

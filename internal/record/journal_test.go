@@ -59,7 +59,7 @@ func TestReplayGivesTheLiveRecord(t *testing.T) {
 	if diff := cmp.Diff(&j.Record, mustRead(t, dir), cmpopts.IgnoreUnexported(Record{})); diff != "" {
 		t.Error(diff)
 	}
-	if j.Best().Number != 2 || j.Settled() != 2 || j.Trials[2].State != Running {
+	if j.Leader().Number != 2 || j.Settled() != 2 || j.Trials[2].State != Running {
 		t.Errorf("record %+v", j.Record)
 	}
 	_ = j.Close()
@@ -82,7 +82,7 @@ func TestNewGoalRescoresOldTrials(t *testing.T) {
 	if err := j.Begin(changed); err != nil {
 		t.Fatal(err)
 	}
-	if r := mustRead(t, dir); r.Best().Number != 1 || r.Trials[1].Objective != nil {
+	if r := mustRead(t, dir); r.Leader().Number != 1 || r.Trials[1].Objective != nil {
 		t.Errorf("record %+v", r)
 	}
 }

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/space"
 )
 
 // Setup is what a run knew when it last started or resumed.
@@ -24,6 +26,9 @@ type Setup struct {
 	Seed      uint64            `json:"seed"`
 	Goal      goal.Goal         `json:"goal"`
 	Budget    Budget            `json:"budget"`
+	Confirm   Confirmation      `json:"confirm,omitzero"`
+	Params    []space.Param     `json:"params,omitempty"`
+	Origin    space.Point       `json:"origin,omitempty"` // where the baseline lies among them
 	Slots     []Slot            `json:"slots"`
 	Pruned    []Pruned          `json:"pruned"`
 	Warnings  []string          `json:"warnings,omitempty"`
@@ -35,6 +40,26 @@ type Budget struct {
 	TimeS     float64   `json:"time_s,omitempty"`
 	Until     string    `json:"until,omitempty"` // as the campaign wrote it
 	UntilDate time.Time `json:"until_date,omitzero"`
+}
+
+// Confirmation says how the best trials are launched again. The zero value is not at all.
+type Confirmation struct {
+	Top      int     `json:"top"`
+	Launches int     `json:"launches"` // of each finalist, and of the baseline
+	SoakS    float64 `json:"soak_s"`
+}
+
+// Lesson is a set of settings that explains some failures.
+type Lesson struct {
+	ID       string         `json:"id"`
+	When     string         `json:"when"`
+	Rule     bool           `json:"rule"` // it prunes; otherwise it is a suspicion, and only steers the search
+	Class    diagnose.Class `json:"class"`
+	Evidence string         `json:"evidence"`
+	Trials   []int          `json:"trials,omitempty"`  // of this run
+	Earlier  int            `json:"earlier,omitempty"` // crashes in other runs
+
+	WithdrawnBy int `json:"withdrawn_by,omitempty"` // the trial that passed in spite of the rule
 }
 
 // Slot is a place where one trial runs at a time.
@@ -55,7 +80,8 @@ type Pruned struct {
 // Record is a run's history so far.
 type Record struct {
 	Setup
-	Trials  []Trial       // trial n is at n-1
+	Trials  []Trial // trial n is at n-1
+	Lessons []Lesson
 	Ending  string        // why the run last stopped; empty while it goes on
 	Elapsed time.Duration // spent running, up to the last event
 
@@ -69,18 +95,18 @@ func (r *Record) Started() time.Time { return r.first }
 func (r *Record) Settled() int {
 	n := 0
 	for _, t := range r.Trials {
-		if t.Settled() {
+		if t.Settled() && t.Searching() {
 			n++
 		}
 	}
 	return n
 }
 
-// Best returns the trial with the best objective, or nil. The earlier trial wins a tie.
-func (r *Record) Best() *Trial {
+// Leader returns the baseline or search trial with the best objective, or nil. The earlier trial wins a tie.
+func (r *Record) Leader() *Trial {
 	var best *Trial
 	for i, t := range r.Trials {
-		if t.Objective != nil && (best == nil || r.Goal.Better(*t.Objective, *best.Objective)) {
+		if t.Searching() && t.Objective != nil && (best == nil || r.Goal.Better(*t.Objective, *best.Objective)) {
 			best = &r.Trials[i]
 		}
 	}
@@ -105,6 +131,7 @@ type event struct {
 	Start   *Trial    `json:"start,omitempty"`
 	Finish  *finish   `json:"finish,omitempty"`
 	Reblame *reblame  `json:"reblame,omitempty"`
+	Lessons *[]Lesson `json:"lessons,omitempty"` // all that stand now
 	End     string    `json:"end,omitempty"`
 }
 
@@ -142,6 +169,8 @@ func (r *Record) apply(e event) error {
 		t.score(r.Goal)
 	case e.Reblame != nil:
 		r.Trials[e.Reblame.Number-1].Failure.Blame = e.Reblame.Blame
+	case e.Lessons != nil:
+		r.Lessons = *e.Lessons
 	default:
 		r.Ending = e.End
 	}
@@ -158,6 +187,8 @@ func (r *Record) check(e event) error {
 		return errors.New("it does not begin a run")
 	case e.Start != nil && (e.Start.Number != len(r.Trials)+1 || len(e.Start.Commands) == 0):
 		return fmt.Errorf("it is not the start of trial %d", len(r.Trials)+1)
+	case e.Start != nil && (min(e.Start.Leader, e.Start.Repeats) < 0 || max(e.Start.Leader, e.Start.Repeats) > len(r.Trials) || e.Start.Phase == Confirm && e.Start.Repeats == 0):
+		return errors.New("it refers to no earlier trial")
 	case e.Finish != nil:
 		n := e.Finish.Number
 		if n < 1 || n > len(r.Trials) || r.Trials[n-1].State != Running {
@@ -170,7 +201,7 @@ func (r *Record) check(e event) error {
 		if n := e.Reblame.Number; n < 1 || n > len(r.Trials) || r.Trials[n-1].Failure == nil {
 			return fmt.Errorf("trial %d has not failed", n)
 		}
-	case e.Start == nil && e.End == "":
+	case e.Start == nil && e.Lessons == nil && e.End == "":
 		return errors.New("it holds no event")
 	}
 	return nil

@@ -21,6 +21,15 @@ type Result struct {
 	Warnings   []string             `json:"warnings,omitempty"`
 }
 
+// Measurements returns what a goal judges of some results.
+func Measurements(results []Result) []goal.Measurement {
+	var measurements []goal.Measurement
+	for _, r := range results {
+		measurements = append(measurements, r.Measurement)
+	}
+	return measurements
+}
+
 // Client is how the load generator fared.
 type Client struct {
 	OpenRequests float64 `json:"open_requests"` // the concurrency reached

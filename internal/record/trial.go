@@ -45,8 +45,11 @@ type Trial struct {
 	Number   int            `json:"number"` // from 1
 	Phase    Phase          `json:"phase"`
 	Slot     string         `json:"slot"`
-	Attempt  int            `json:"attempt"`         // above 1 after an interruption or a host's fault
-	Check    bool           `json:"check,omitempty"` // a baseline that only tests the host
+	Attempt  int            `json:"attempt"`           // above 1 after an interruption or a host's fault
+	Check    bool           `json:"check,omitempty"`   // a baseline that only tests the host
+	Origin   string         `json:"origin,omitempty"`  // the entry of search.start_from that asked for it
+	Leader   int            `json:"leader,omitempty"`  // the search trial that it simplifies or confirms
+	Repeats  int            `json:"repeats,omitempty"` // the trial whose settings a confirmation launches again
 	Point    space.Point    `json:"point"`
 	Config   space.Config   `json:"config"`
 	Commands []host.Command `json:"commands"`           // one for each node
@@ -100,10 +103,16 @@ type Failure struct {
 	External bool `json:"external,omitempty"`
 }
 
-// Settled reports whether the search can learn from the trial. Only such trials use up budget.
+// Settled reports whether the trial told us something of its configuration.
 func (t Trial) Settled() bool {
-	return !t.Check && (t.State == OK || t.State == Failed && t.Phase != Baseline && !t.HostFault())
+	return !t.Check && (t.Measured() || t.State == Failed && t.Phase != Baseline && !t.HostFault())
 }
+
+// Searching reports whether the trial is the baseline's or the search's, which are the ones that a budget of trials counts.
+func (t Trial) Searching() bool { return t.Phase == Baseline || t.Phase == Search }
+
+// Measured reports whether the server served, for all of its measurements or until they were stopped.
+func (o Outcome) Measured() bool { return o.State == OK || o.State == Stopped }
 
 // HostFault reports whether the trial failed through no fault of its configuration.
 func (o Outcome) HostFault() bool { return o.Failure != nil && o.Failure.Blame == BlameHost }
@@ -114,12 +123,7 @@ func (t Trial) Dir() string {
 }
 
 func (t *Trial) score(g goal.Goal) {
-	if t.State != OK || t.Check {
-		return
+	if t.State == OK && !t.Check {
+		t.Score = g.Score(Measurements(t.Results))
 	}
-	var measurements []goal.Measurement
-	for _, r := range t.Results {
-		measurements = append(measurements, r.Measurement)
-	}
-	t.Score = g.Score(measurements)
 }

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -51,9 +50,8 @@ func (j Judge) comparesBuilds() bool {
 func (j Judge) searched() []string {
 	var names []string
 	for _, p := range j.Space.Params {
-		names = append(names, p.Name)
+		names = append(append(names, p.Name), p.Settings()...)
 		for _, option := range p.Options {
-			names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(option.Flags)), maps.Keys(option.Env))
 			if option.Model != "" {
 				names = append(names, "model")
 			}

@@ -43,6 +43,9 @@ type Rule struct {
 // help, so that a campaign can switch that off as it would a rule.
 var HelpCheck = Rule{ID: "help-check", When: "false"}
 
+// Learned never holds either. It stands for what is learned from crashes, and begins the id of each such rule.
+var Learned = Rule{ID: "learned", When: "false"}
+
 // Require returns a rule that prunes the candidates for which a condition fails.
 func Require(condition string) Rule {
 	return Rule{ID: "require", When: condition, Reason: "the campaign requires " + condition, required: true}

@@ -50,6 +50,7 @@ type Observation struct {
 type Crash struct {
 	Kind     string   // crashes of different kinds have different causes
 	Resource bool     // something ran out, which comes on as numbers grow or shrink
+	Late     bool     // it came under load, so a launch that was measured only briefly may have been spared
 	Named    []string // the parameters that the failure's own words point at
 }
 

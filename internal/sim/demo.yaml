@@ -15,7 +15,6 @@ server:
   startup_timeout: 30s
 
 search:
-  sampler: tpe
   seed: 1
   flags:
     moe-runner-backend: [unset, triton_kernel, marlin, cutlass, flashinfer_cutlass, flashinfer_trtllm]
@@ -42,5 +41,5 @@ measure: {warmup: 600ms, window: 1200ms, output_check: false}
 goal:
   maximize: output_tok_s
 
-budget: {trials: 20}
-confirm: false
+budget: {trials: 16}
+confirm: {launches: 3, soak: 2s}

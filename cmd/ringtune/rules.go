@@ -1,0 +1,194 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtune/ringtune/internal/learned"
+	"github.com/ringtune/ringtune/internal/rules"
+	"github.com/ringtune/ringtune/internal/suggest"
+	"github.com/ringtune/ringtune/reports"
+)
+
+func newRulesCommand() *cobra.Command {
+	var builtin, asJSON bool
+	list := func(*cobra.Command, []string) error {
+		if builtin {
+			return listBuiltin(asJSON)
+		}
+		return listLearned(asJSON)
+	}
+	cmd := &cobra.Command{
+		Use:     "rules",
+		Short:   "List, explain and forget the rules learned from crashes",
+		Example: "  ringtune rules\n  ringtune rules explain learned-3fa2c1\n  ringtune rules forget learned-3fa2c1",
+		Args:    cobra.NoArgs,
+		RunE:    list,
+	}
+	listing := &cobra.Command{Use: "list", Short: "List the rules, as rules alone does", Args: cobra.NoArgs, RunE: list}
+	for _, c := range []*cobra.Command{cmd, listing} {
+		c.Flags().BoolVar(&builtin, "builtin", false, "list the built-in rules instead")
+		c.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	}
+	cmd.AddCommand(listing, newForgetCommand(), &cobra.Command{
+		Use: "explain ID", Aliases: []string{"show"},
+		Short: "Show the evidence for a learned or built-in rule",
+		Args:  oneArgument("a rule's id"),
+		RunE:  func(_ *cobra.Command, args []string) error { return explainRule(args[0]) },
+	})
+	return cmd
+}
+
+func listLearned(asJSON bool) error {
+	books, err := learned.Books(learned.Dir())
+	if asJSON {
+		return errors.Join(err, printJSON(map[string]any{"version": 1, "setups": append([]*learned.Book{}, books...)}))
+	}
+	for _, b := range books {
+		fmt.Println(reports.Plain(b.Setup.String()))
+		for _, f := range b.Findings() {
+			fmt.Printf("  %s  %-9s  %s (%s, %s)\n", f.ID, standing(b, f), reports.Plain(f.Conditions()), f.Class, crashCount(f))
+		}
+	}
+	if len(books) == 0 && err == nil {
+		fmt.Println("Nothing has been learned yet. With --builtin, this lists the rules that ringtune comes with.")
+	}
+	return err
+}
+
+func standing(b *learned.Book, f learned.Finding) string {
+	if b.IsRule(f) {
+		return "rule"
+	}
+	return "suspicion"
+}
+
+func crashCount(f learned.Finding) string {
+	if len(f.Crashes) == 1 {
+		return "1 crash"
+	}
+	return fmt.Sprintf("%d crashes", len(f.Crashes))
+}
+
+func listBuiltin(asJSON bool) error {
+	all := []map[string]any{}
+	for _, r := range rules.Builtin() {
+		action := cmp.Or(r.Action, rules.Prune)
+		if all = append(all, map[string]any{"id": r.ID, "action": action, "when": r.When, "reason": r.Reason}); !asJSON {
+			fmt.Printf("%s (%s): %s\n", r.ID, action, r.Reason)
+		}
+	}
+	if asJSON {
+		return printJSON(map[string]any{"version": 1, "rules": all})
+	}
+	return nil
+}
+
+func explainRule(id string) error {
+	var ids []string
+	for _, r := range rules.Builtin() {
+		if ids = append(ids, r.ID); r.ID == id {
+			fmt.Printf("%s, built in\n  Action: %s\n  When: %s\n  Why: %s\n  Source: %s\nTo switch it off, name it under rules.disable in the campaign.\n",
+				r.ID, cmp.Or(r.Action, rules.Prune), r.When, r.Reason, r.Source)
+			return nil
+		}
+	}
+	books, err := learned.Books(learned.Dir())
+	for _, b := range books {
+		for _, f := range b.Findings() {
+			if ids = append(ids, f.ID); f.ID == id {
+				explainFinding(b, f)
+				return nil
+			}
+		}
+	}
+	return cmp.Or(err, noSuchRule(id, ids))
+}
+
+func noSuchRule(id string, ids []string) error {
+	if near, ok := suggest.Nearest(id, ids); ok {
+		return usagef("there is no rule %s; did you mean %s?", id, near)
+	}
+	return usagef("there is no rule %s; ringtune rules lists them", id)
+}
+
+func explainFinding(b *learned.Book, f learned.Finding) {
+	effect := "a suspicion, which only steers the search"
+	if b.IsRule(f) {
+		effect = "a rule, which prunes"
+	}
+	lines := []string{
+		f.ID + ", " + effect, "  When: " + f.Conditions(), "  On: " + b.Setup.String(), "  Given: " + cmp.Or(settingsText(f.Given), "no other settings"),
+		fmt.Sprintf("  Fails as %s: %s", f.Class, f.Evidence),
+		fmt.Sprintf("  Support: %s, and no launch that passed; another would fail with a chance of %.0f%%", crashCount(f), 100*f.Chance),
+	}
+	for _, l := range f.Crashes {
+		maps.DeleteFunc(l.Settings, func(name, text string) bool { return f.Given[name] == text })
+		lines = append(lines, fmt.Sprintf("    %s, trial %d of %s: %s", l.Date, l.Trial, l.Campaign, settingsText(l.Settings)))
+	}
+	for _, line := range append(lines, "  Kept in: "+b.Path, "It is withdrawn if such a launch passes. To drop it now: ringtune rules forget "+f.ID) {
+		fmt.Println(reports.Plain(line))
+	}
+}
+
+func settingsText(settings map[string]string) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		parts = append(parts, name+"="+settings[name])
+	}
+	return strings.Join(parts, " ")
+}
+
+func newForgetCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "forget ID... | --all",
+		Short: "Forget learned rules, and the crashes behind them",
+		RunE: func(_ *cobra.Command, ids []string) error {
+			if all == (len(ids) > 0) {
+				return usagef("forget takes the ids that ringtune rules lists, or else --all")
+			}
+			if !all {
+				return forget(ids)
+			}
+			if err := learned.ForgetAll(learned.Dir()); err != nil {
+				return err
+			}
+			fmt.Println("Forgot all that was learned.")
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "forget all that was learned, on every set-up")
+	return cmd
+}
+
+// forget removes nothing unless every id is known.
+func forget(ids []string) error {
+	books, unread := learned.Books(learned.Dir())
+	var known []string
+	for _, b := range books {
+		for _, f := range b.Findings() {
+			known = append(known, f.ID)
+		}
+	}
+	for _, id := range ids {
+		if slices.ContainsFunc(rules.Builtin(), func(r rules.Rule) bool { return r.ID == id }) {
+			return usagef("%s is built in, and cannot be forgotten; name it under rules.disable in the campaign", id)
+		} else if !slices.Contains(known, id) {
+			return cmp.Or(unread, noSuchRule(id, known))
+		}
+	}
+	for _, b := range books {
+		if err := b.Forget(ids); err != nil {
+			return err
+		}
+	}
+	fmt.Println("Forgot", strings.Join(ids, ", "))
+	return nil
+}

@@ -1,0 +1,65 @@
+package configs
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	defaultTrials   = 50
+	defaultLaunches = 5  // detect +8% at 3% noise 94 times in 100
+	soakWindows     = 10 // by default
+	longestSoak     = 10 * time.Minute
+)
+
+// Budget holds the limits of a run; the first one reached ends it. A zero limit does not apply.
+type Budget struct {
+	Trials int
+	Time   time.Duration
+	Until  string // local wall-clock time, as 15:04
+}
+
+// Confirm says how the best trials are simplified and launched again. The zero value is not at all.
+type Confirm struct {
+	Top      int
+	Launches int // of each finalist, and of the baseline
+	Soak     time.Duration
+}
+
+func (p *parser) parseBudget(n node) {
+	n = p.fields(n, "trials", "time", "until")
+	b := Budget{
+		Trials: p.integer(n.get("trials"), 0, 1, math.MaxInt32),
+		Time:   p.duration(n.get("time"), 0, time.Second),
+	}
+	if until := p.text(n.get("until"), ""); until != "" {
+		if clock, err := time.Parse("15:04", until); err == nil {
+			b.Until = clock.Format("15:04")
+		} else {
+			p.errorf(n.get("until"), `%q is not a time of day; write hours and minutes on the 24-hour clock, as in "07:45"`, until)
+		}
+	}
+	if b == (Budget{}) {
+		b.Trials = defaultTrials
+	}
+	p.campaign.Budget = b
+}
+
+func (p *parser) parseConfirm(n node) {
+	if n.kind == mapping {
+		n = p.fields(n, "top", "launches", "soak")
+	} else if !p.boolean(n, true) {
+		return
+	}
+	c := Confirm{
+		Top:      p.integer(n.get("top"), 1, 1, 100),
+		Launches: p.integer(n.get("launches"), defaultLaunches, 1, 100),
+	}
+	if soak := n.get("soak"); soak.text != "false" {
+		c.Soak = p.duration(soak, min(soakWindows*p.campaign.Measure.Window, longestSoak), 0)
+	}
+	if c.Launches == 1 {
+		p.warnf(n.get("launches"), "one launch of each gives no interval, so the gain will stay unconfirmed; write 5, or at least 2")
+	}
+	p.campaign.Confirm = c
+}

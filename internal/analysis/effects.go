@@ -1,0 +1,168 @@
+package analysis
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/search"
+	"github.com/ringtune/ringtune/space"
+)
+
+const (
+	minExplained = 4    // measured trials
+	slight       = 0.02 // a smaller effect does not matter, however sure it is
+	negligible   = 0.05 // a setting does nothing if its effect is very likely less than this
+	maxLevels    = 9    // values of one setting that are compared
+)
+
+// Bearing says whether a setting moves the objective.
+type Bearing string
+
+// The bearings.
+const (
+	Matters Bearing = "matters"
+	Inert   Bearing = "none"
+	Unclear Bearing = "unclear"
+)
+
+// Effect is the model's estimate of what one setting does, with the others held at the best trial's values.
+type Effect struct {
+	Setting   string  `json:"setting"`
+	Bearing   Bearing `json:"effect"`
+	Spread    float64 `json:"spread"`              // by which its best value beats its worst, among those measured
+	Best      string  `json:"best,omitempty"`      // these and the rest only where it matters
+	Worst     string  `json:"worst,omitempty"`     //
+	Direction string  `json:"direction,omitempty"` // for numbers: higher, lower or between
+	Edge      string  `json:"edge,omitempty"`      // top or bottom, if the best trial has that end of the range and more may lie beyond
+}
+
+// Effects explains the objective around a trial, the largest effect first. It returns none for too few trials.
+func Effects(r *record.Record, around record.Trial) []Effect {
+	var points []space.Point
+	for _, t := range r.Trials {
+		if t.Measured() && !t.Check && t.Phase != record.Confirm {
+			points = append(points, Point(r, t))
+		}
+	}
+	if len(points) < minExplained || len(r.Params) == 0 {
+		return nil
+	}
+	model, centre := Fit(r, func(record.Trial) bool { return true }), Point(r, around)
+	var effects []Effect
+	for _, p := range r.Params {
+		if _, active := centre[p.Name]; active {
+			effects = append(effects, effect(model, p, centre, measuredValues(p, points)))
+		}
+	}
+	slices.SortStableFunc(effects, func(a, b Effect) int { return cmp.Compare(b.Spread, a.Spread) })
+	return effects
+}
+
+// measuredValues puts numbers in order, after any words, and thins out a long run of them.
+func measuredValues(p space.Param, points []space.Point) []space.Value {
+	var words, numbers []space.Value
+	for _, point := range points {
+		v, active := point[p.Name]
+		if _, number := v.Float(); number && !slices.ContainsFunc(numbers, v.Equal) {
+			numbers = append(numbers, v)
+		} else if !number && active && !slices.ContainsFunc(words, v.Equal) {
+			words = append(words, v)
+		}
+	}
+	slices.SortFunc(numbers, byNumber)
+	for i := range min(len(numbers), maxLevels) {
+		words = append(words, numbers[i*(len(numbers)-1)/max(1, min(len(numbers), maxLevels)-1)])
+	}
+	return words
+}
+
+func byNumber(a, b space.Value) int {
+	x, _ := a.Float()
+	y, _ := b.Float()
+	return cmp.Compare(x, y)
+}
+
+func effect(model *search.Model, p space.Param, centre space.Point, values []space.Value) Effect {
+	e := Effect{Setting: p.Name, Bearing: Unclear}
+	if len(values) < 2 {
+		return e
+	}
+	with := func(v space.Value) space.Point {
+		point := maps.Clone(centre)
+		point[p.Name] = v
+		return point
+	}
+	merit := map[space.Value]float64{}
+	for _, v := range values {
+		merit[v], _ = model.Compare(with(v), centre)
+	}
+	byMerit := func(a, b space.Value) int { return cmp.Compare(merit[a], merit[b]) }
+	best, worst := slices.MaxFunc(values, byMerit), slices.MinFunc(values, byMerit)
+	spread, sd := model.Compare(with(best), with(worst))
+	e.Spread = math.Expm1(spread)
+	switch {
+	case spread > slight && spread > 2*sd:
+		e.Bearing, e.Best, e.Worst = Matters, best.String(), worst.String()
+		e.Direction, e.Edge = direction(values, merit), edge(p, centre[p.Name])
+		if e.Direction == "higher" && e.Edge == "bottom" || e.Direction == "lower" && e.Edge == "top" {
+			e.Edge = ""
+		}
+	case spread+sd < negligible:
+		e.Bearing = Inert
+	}
+	return e
+}
+
+// direction takes a rise that levels off for a rise.
+func direction(values []space.Value, merit map[space.Value]float64) string {
+	numbers := slices.DeleteFunc(slices.Clone(values), func(v space.Value) bool {
+		_, number := v.Float()
+		return !number
+	})
+	if len(numbers) < 2 {
+		return ""
+	}
+	top := merit[slices.MaxFunc(numbers, func(a, b space.Value) int { return cmp.Compare(merit[a], merit[b]) })]
+	low, high := top-merit[numbers[0]] < slight, top-merit[numbers[len(numbers)-1]] < slight
+	switch {
+	case low && high:
+		return "" // it is a word that makes the difference
+	case high:
+		return "higher"
+	case low:
+		return "lower"
+	}
+	return "between"
+}
+
+// edge says at which end of a parameter's numbers a value lies. The last twentieth of a range counts as its end.
+func edge(p space.Param, v space.Value) string {
+	const end = 0.05
+	x, number := v.Float()
+	if u, offered := p.Position(v); !number || !offered {
+		return ""
+	} else if r := p.Range; r != nil {
+		return side(x == r.Min || r.Step == 0 && u < end, x == r.Max || r.Step == 0 && u > 1-end)
+	}
+	lowest, highest := true, true
+	for _, choice := range p.Choices {
+		if y, ok := choice.Float(); ok {
+			lowest, highest = lowest && x <= y, highest && x >= y
+		}
+	}
+	// Lists of 0 and 1 are switches.
+	return side(lowest && x != 0, highest && (x != 1 || len(p.Choices) > 2))
+}
+
+func side(bottom, top bool) string {
+	switch {
+	case bottom == top:
+		return ""
+	case top:
+		return "top"
+	}
+	return "bottom"
+}

@@ -1,0 +1,64 @@
+package analysis
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+)
+
+const (
+	alpha = 0.05 // two-sided
+	power = 0.8  // with which the smallest detectable gain is detected
+)
+
+// Estimate compares two sets of launches. Its figures are fractions: 0.08 is 8% above the baseline.
+type Estimate struct {
+	Change     float64 `json:"change"`
+	Low        float64 `json:"low"` // of the 95% interval
+	High       float64 `json:"high"`
+	Detectable float64 `json:"detectable"` // the smallest gain that these launches would show four times in five
+	Noise      float64 `json:"noise"`      // the standard deviation from launch to launch
+}
+
+// Clear reports whether the interval leaves out no change at all.
+func (e Estimate) Clear() bool { return e.Low > 0 || e.High < 0 }
+
+// compare is a pooled t interval on the logarithms, wide enough to hold for several comparisons at once.
+// It returns nil for too few values, or for any that is not positive.
+func compare(values, baseline []float64, comparisons int) *Estimate {
+	freedom := float64(len(values) + len(baseline) - 2)
+	if len(values) == 0 || len(baseline) == 0 || freedom < 1 || !(slices.Min(values) > 0 && slices.Min(baseline) > 0) {
+		return nil
+	}
+	a, squaresA := logMoments(values)
+	b, squaresB := logMoments(baseline)
+	noise := math.Sqrt((squaresA + squaresB) / freedom)
+	se := noise * math.Sqrt(1/float64(len(values))+1/float64(len(baseline)))
+	t := distuv.StudentsT{Sigma: 1, Nu: freedom}
+	reach := t.Quantile(1-alpha/2/float64(comparisons)) * se
+	return &Estimate{
+		Change: math.Expm1(a - b), Low: math.Expm1(a - b - reach), High: math.Expm1(a - b + reach),
+		Detectable: math.Expm1(reach + t.Quantile(power)*se), Noise: noise,
+	}
+}
+
+func logMoments(values []float64) (mean, squares float64) {
+	mean = math.Log(stat.GeometricMean(values, nil))
+	for _, x := range values {
+		squares += (math.Log(x) - mean) * (math.Log(x) - mean)
+	}
+	return mean, squares
+}
+
+// Typical is the geometric mean of some figures, or the plain mean if one is zero.
+func Typical(values []float64) float64 {
+	if len(values) == 1 {
+		return values[0]
+	}
+	if len(values) > 0 && slices.Min(values) > 0 {
+		return stat.GeometricMean(values, nil)
+	}
+	return stat.Mean(values, nil)
+}

@@ -1,0 +1,105 @@
+package analysis
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+// Front holds the measurements that no other beats on throughput, latency and energy at once.
+type Front struct {
+	Metrics []string // throughput, a latency and energy, as far as they were measured
+	Points  []Choice // the fastest first
+}
+
+// Choice is one level of one trial.
+type Choice struct {
+	Trial  record.Trial
+	Result record.Result
+}
+
+// TradeOffs looks at the goal's workload, and leaves its limits aside.
+func TradeOffs(r *record.Record) Front {
+	finals := Finals(r)
+	var all []Choice
+	for _, t := range r.Trials {
+		fell := slices.ContainsFunc(finals, func(f Final) bool { return f.Fell != nil && f.Fell.Failure != nil && f.Finalist.Number == t.Number })
+		if !t.Measured() || t.Check || t.Phase == record.Confirm || fell {
+			continue
+		}
+		for _, result := range t.Results {
+			if result.Workload == r.Goal.Workload {
+				all = append(all, Choice{t, result})
+			}
+		}
+	}
+	var front Front
+	for _, metric := range []string{"output_tok_s", latencyOf(r.Goal), "tokens_per_joule"} {
+		if slices.ContainsFunc(all, func(c Choice) bool { return c.has(metric) }) {
+			front.Metrics = append(front.Metrics, metric)
+		}
+	}
+	all = slices.DeleteFunc(all, func(c Choice) bool {
+		return slices.ContainsFunc(front.Metrics, func(metric string) bool { return !c.has(metric) })
+	})
+	for _, c := range all {
+		if !slices.ContainsFunc(all, func(other Choice) bool { return other.dominates(c, front.Metrics) }) {
+			front.Points = append(front.Points, c)
+		}
+	}
+	slices.SortStableFunc(front.Points, func(a, b Choice) int { return cmp.Compare(b.merit("output_tok_s"), a.merit("output_tok_s")) })
+	return front
+}
+
+// Thinned returns at most n points, in order: the best for each metric, and others evenly spread.
+func (f Front) Thinned(n int) []Choice {
+	kept := map[int]bool{}
+	for _, metric := range f.Metrics {
+		best := 0
+		for i, c := range f.Points {
+			if c.merit(metric) > f.Points[best].merit(metric) {
+				best = i
+			}
+		}
+		kept[best] = true
+	}
+	for i, spread := 0, n-len(kept); i < spread; i++ {
+		kept[(2*i+1)*len(f.Points)/(2*spread)] = true
+	}
+	var points []Choice
+	for i, c := range f.Points {
+		if kept[i] || len(f.Points) <= n {
+			points = append(points, c)
+		}
+	}
+	return points
+}
+
+// latencyOf prefers a latency that the user cares about.
+func latencyOf(g goal.Goal) string {
+	for _, ref := range g.Refs() {
+		if goal.IsLatency(ref.Metric) && ref.Workload == g.Workload {
+			return ref.Metric
+		}
+	}
+	return "tpot.p50"
+}
+
+func (c Choice) has(metric string) bool {
+	_, measured := c.Result.Metrics[metric]
+	return measured
+}
+
+func (c Choice) merit(metric string) float64 {
+	if goal.IsLatency(metric) {
+		return -c.Result.Metrics[metric]
+	}
+	return c.Result.Metrics[metric]
+}
+
+func (c Choice) dominates(other Choice, metrics []string) bool {
+	return !slices.ContainsFunc(metrics, func(m string) bool { return c.merit(m) < other.merit(m) }) &&
+		slices.ContainsFunc(metrics, func(m string) bool { return c.merit(m) > other.merit(m) })
+}

@@ -1,0 +1,97 @@
+// Package analysis draws the conclusions from a run's record: what the search may learn, which
+// trials deserve confirming, the gain with its interval, and which settings mattered. It launches nothing.
+package analysis
+
+import (
+	"maps"
+	"math"
+
+	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/search"
+	"github.com/ringtune/ringtune/space"
+)
+
+// Observe returns a settled trial as the search sees it.
+func Observe(r *record.Record, t record.Trial) search.Observation {
+	o := search.Observation{Point: Point(r, t), Rough: t.State == record.Stopped}
+	if t.Failure != nil {
+		o.Status, o.Crash = search.Crashed, Crash(r.Params, o.Point, t.Failure.Class, t.Failure.Evidence)
+		o.Crash.Late = t.Failure.Phase == diagnose.Serving
+		return o
+	}
+	s := standing(r, t)
+	if o.Value, o.Margins = s.Value, s.Margins; r.Goal.Minimize {
+		o.Value = -o.Value
+	}
+	if t.State == record.OK && t.Objective == nil || s.Margin() < 0 || math.IsNaN(s.Value) {
+		o.Status = search.MissedLimit
+	}
+	return o
+}
+
+// Point places a trial in the space as it is now, which a resume may have widened.
+func Point(r *record.Record, t record.Trial) space.Point {
+	if t.Phase == record.Baseline && r.Origin != nil {
+		return r.Origin
+	}
+	point := space.Point{}
+	maps.Copy(point, t.Point)
+	for _, p := range r.Params {
+		origin, placed := r.Origin[p.Name]
+		if _, has := point[p.Name]; !has && placed && p.When == "" {
+			point[p.Name] = origin
+		}
+	}
+	return point
+}
+
+func standing(r *record.Record, t record.Trial) goal.Standing {
+	return r.Goal.Standing(record.Measurements(t.Results))
+}
+
+// Value returns the figure that a trial gave for the goal's metric, even if it missed a limit or was stopped. It is NaN if there is none.
+func Value(r *record.Record, t record.Trial) float64 {
+	if t.Objective != nil {
+		return *t.Objective
+	}
+	return standing(r, t).Value
+}
+
+// Fit models the objective on the settled trials that use accepts.
+func Fit(r *record.Record, use func(record.Trial) bool) *search.Model {
+	var seen []search.Observation
+	for _, t := range r.Trials {
+		if t.Settled() && use(t) {
+			seen = append(seen, Observe(r, t))
+		}
+	}
+	// A recorded point already lacks its inactive parameters, and conditions could need the host.
+	s := &space.Space{}
+	for _, p := range r.Params {
+		p.When = ""
+		s.Params = append(s.Params, p)
+	}
+	return search.Fit(search.Problem{Space: s, Baseline: r.Origin}, seen)
+}
+
+// Changes returns where a point departs from the baseline.
+func Changes(r *record.Record, point space.Point) space.Point {
+	changes := maps.Clone(point)
+	maps.DeleteFunc(changes, func(name string, v space.Value) bool {
+		origin, placed := r.Origin[name]
+		return placed && v.Equal(origin)
+	})
+	return changes
+}
+
+// Includes reports whether a point has every value of another.
+func Includes(point, part space.Point) bool {
+	for name, v := range part {
+		if has, ok := point[name]; !ok || !has.Equal(v) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,110 @@
+package goal
+
+import (
+	"math"
+	"slices"
+)
+
+// widestMargin stands in for the ratio of a figure or a bound of zero.
+const widestMargin = 3
+
+// Standing is what a search can learn from measurements, whether or not they are complete or meet the limits.
+type Standing struct {
+	Value   float64   // of the objective's metric; NaN if it was not measured
+	Margins []float64 // for each limit, the logarithm of the factor by which it was met; NaN if it was not measured
+}
+
+// Margin returns the thinnest of the margins that are known, or +Inf.
+func (s Standing) Margin() float64 {
+	thinnest := math.Inf(1)
+	for _, margin := range s.Margins {
+		if margin < thinnest {
+			thinnest = margin
+		}
+	}
+	return thinnest
+}
+
+// Standing goes by the level that gives the objective, or where none does, by the one that comes nearest.
+func (g Goal) Standing(measurements []Measurement) Standing {
+	levels := slices.DeleteFunc(slices.Clone(measurements), func(m Measurement) bool {
+		_, measured := m.Metrics[g.Metric]
+		return !measured || !g.Covers(m)
+	})
+	if g.Geomean || len(levels) == 0 {
+		return g.standingAt(levels, measurements)
+	}
+	chosen := levels[0]
+	for _, m := range levels[1:] {
+		if lack, least := g.shortfall(m), g.shortfall(chosen); lack < least || lack == least && g.Better(m.Metrics[g.Metric], chosen.Metrics[g.Metric]) {
+			chosen = m
+		}
+	}
+	return g.standingAt([]Measurement{chosen}, measurements)
+}
+
+// shortfall is 0 for a level that meets its own limits.
+func (g Goal) shortfall(m Measurement) float64 {
+	worst := 0.0
+	for _, l := range g.Limits {
+		if !g.BindsTrial(l) && l.miss(m) != "" {
+			margin := l.margin(m)
+			if math.IsNaN(margin) {
+				margin = -widestMargin
+			}
+			worst = max(worst, -margin, math.SmallestNonzeroFloat64)
+		}
+	}
+	return worst
+}
+
+func (g Goal) standingAt(levels, all []Measurement) Standing {
+	s := Standing{Value: math.NaN()}
+	if len(levels) > 0 {
+		s.Value = 1
+	}
+	for _, m := range levels {
+		s.Value *= math.Pow(m.Metrics[g.Metric], 1/float64(len(levels)))
+	}
+	for _, l := range g.Limits {
+		judged := levels
+		if g.BindsTrial(l) || len(levels) == 0 {
+			judged = all
+		}
+		thinnest := math.NaN()
+		for _, m := range judged {
+			if margin := l.margin(m); margin < thinnest || math.IsNaN(thinnest) {
+				thinnest = margin
+			}
+		}
+		s.Margins = append(s.Margins, thinnest)
+	}
+	return s
+}
+
+// BindsTrial reports whether missing a limit rules out the whole trial, and not only the level that missed it.
+func (g Goal) BindsTrial(l Limit) bool { return l.Workload != g.Workload || l.Level > 0 }
+
+// Upper reports whether the metric must stay below the bound.
+func (l Limit) Upper() bool { return l.Operator[0] == '<' }
+
+// Missed reports whether a figure that was measured breaks the limit.
+func (l Limit) Missed(m Measurement) bool {
+	_, measured := m.Metrics[l.Metric]
+	return measured && l.miss(m) != ""
+}
+
+func (l Limit) margin(m Measurement) float64 {
+	x, measured := m.Metrics[l.Metric]
+	if !measured || !l.Covers(m) {
+		return math.NaN()
+	}
+	size := min(math.Abs(math.Log(l.Bound/x)), widestMargin)
+	if math.IsNaN(size) {
+		size = widestMargin
+	}
+	if l.Missed(m) {
+		return -max(size, math.SmallestNonzeroFloat64)
+	}
+	return size
+}

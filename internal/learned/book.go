@@ -1,0 +1,120 @@
+// Package learned carries what crashes have taught from one campaign to the next. The search's crash
+// model finds the causes; this decides which have the support to prune, and keeps them as YAML, a file for each set-up.
+package learned
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/rules"
+)
+
+const formatVersion = 1
+
+// Book is all that is known of one set-up.
+type Book struct {
+	Version    int       `yaml:"version" json:"version"`
+	Setup      Setup     `yaml:"setup" json:"setup"`
+	Rules      []Finding `yaml:"rules" json:"rules"`
+	Suspicions []Finding `yaml:"suspicions" json:"suspicions"`
+	Passed     []Launch  `yaml:"passed" json:"-"`
+
+	Path string `yaml:"-" json:"file"`
+}
+
+// Setup is what must be equal for one campaign's crashes to say anything of another's.
+type Setup struct {
+	GPUs    string `yaml:"gpus" json:"gpus"`
+	Engine  string `yaml:"engine" json:"engine"` // with its version
+	NCCL    string `yaml:"nccl,omitempty" json:"nccl,omitempty"`
+	Model   string `yaml:"model,omitempty" json:"model,omitempty"`
+	Weights string `yaml:"weights,omitempty" json:"weights,omitempty"` // the model's revision, or a digest of its files
+	Command string `yaml:"command,omitempty" json:"command,omitempty"` // stands for an engine that gives no version
+}
+
+func (s Setup) String() string {
+	parts := []string{s.GPUs, s.Engine, s.Command, s.Model}
+	if s.NCCL != "" {
+		parts = slices.Insert(parts, 2, "NCCL "+s.NCCL)
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
+}
+
+// Finding is a set of settings that explains some crashes.
+type Finding struct {
+	ID       string         `yaml:"id" json:"id"`
+	When     []Condition    `yaml:"when" json:"when"`
+	Class    diagnose.Class `yaml:"class" json:"class"`
+	Evidence string         `yaml:"evidence" json:"evidence"`
+	Chance   float64        `yaml:"chance" json:"chance"` // that another launch would crash
+
+	// The campaign that it was found in.
+	Given    map[string]string `yaml:"given,omitempty,flow" json:"given,omitempty"`
+	Searched []string          `yaml:"searched,flow" json:"searched"`
+	Workload string            `yaml:"workload,omitempty" json:"workload,omitempty"` // a digest, for a crash under load
+
+	Crashes []Launch `yaml:"crashes" json:"crashes"`
+}
+
+// Conditions returns When as people read it.
+func (f Finding) Conditions() string { return describe(f.When) }
+
+func describe(conditions []Condition) string {
+	var parts []string
+	for _, c := range conditions {
+		parts = append(parts, c.String())
+	}
+	return strings.Join(parts, " with ")
+}
+
+func (f Finding) name(setup Setup) string {
+	return rules.Learned.ID + "-" + digest(setup, f.When, f.Given, f.Workload)[:6]
+}
+
+func digest(parts ...any) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", parts)))[:12]
+}
+
+// Launch is a trial of some run, without its secrets and the settings that cannot make a server fail.
+type Launch struct {
+	Run      string            `yaml:"run" json:"run"`
+	Campaign string            `yaml:"campaign" json:"campaign"`
+	Trial    int               `yaml:"trial" json:"trial"`
+	Date     string            `yaml:"date" json:"date"`
+	Workload string            `yaml:"workload" json:"-"`
+	Brief    bool              `yaml:"brief,omitempty" json:"-"` // it was stopped early
+	Settings map[string]string `yaml:"settings,flow" json:"settings"`
+}
+
+func (l Launch) is(other Launch) bool { return l.Run == other.Run && l.Trial == other.Trial }
+
+// Findings returns the rules, then the suspicions.
+func (b *Book) Findings() []Finding { return slices.Concat(b.Rules, b.Suspicions) }
+
+// IsRule reports whether a finding prunes.
+func (b *Book) IsRule(f Finding) bool {
+	return slices.ContainsFunc(b.Rules, func(rule Finding) bool { return rule.ID == f.ID })
+}
+
+// without leaves out one run's launches, and whatever rested on them.
+func (b *Book) without(run string) *Book {
+	ours := func(l Launch) bool { return l.Run == run }
+	rest := &Book{Version: formatVersion, Setup: b.Setup, Path: b.Path, Passed: slices.DeleteFunc(slices.Clone(b.Passed), ours)}
+	for _, f := range b.Findings() {
+		switch f.Crashes = slices.DeleteFunc(slices.Clone(f.Crashes), ours); {
+		case b.IsRule(f) && len(f.Crashes) >= f.support():
+			rest.Rules = append(rest.Rules, f)
+		case len(f.Crashes) > 0:
+			rest.Suspicions = append(rest.Suspicions, f)
+		}
+	}
+	return rest
+}
+
+// drop removes findings, with the crashes behind them.
+func (b *Book) drop(unwanted func(Finding) bool) {
+	b.Rules, b.Suspicions = slices.DeleteFunc(b.Rules, unwanted), slices.DeleteFunc(b.Suspicions, unwanted)
+}

@@ -1,0 +1,76 @@
+package learned
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/search"
+	"github.com/ringtune/ringtune/space"
+)
+
+// Condition is about a setting, never a bundle, since another campaign may group settings otherwise.
+type Condition struct {
+	Setting, Operator, Value string
+}
+
+func (c Condition) String() string {
+	if c.Operator == "=" {
+		return c.Setting + "=" + c.Value
+	}
+	return c.Setting + " " + c.Operator + " " + c.Value
+}
+
+// MarshalText writes a condition as "mem-fraction-static >= 0.93".
+func (c Condition) MarshalText() ([]byte, error) {
+	return []byte(c.Setting + " " + c.Operator + " " + c.Value), nil
+}
+
+// UnmarshalText reads what MarshalText wrote.
+func (c *Condition) UnmarshalText(text []byte) error {
+	setting, rest, _ := strings.Cut(string(text), " ")
+	operator, value, _ := strings.Cut(rest, " ")
+	_, number := space.Scalar(value).Float()
+	if operator != "=" && (!number || operator != ">=" && operator != "<=") {
+		return fmt.Errorf("%q is not a condition such as \"name = value\" or \"name >= 8\"", text)
+	}
+	*c = Condition{setting, operator, value}
+	return nil
+}
+
+func (m *Memory) holds(c Condition, in *space.Candidate) bool {
+	has, want := setting(in, c.Setting), parse(c.Setting, c.Value)
+	if c.Operator == "=" {
+		return m.Space.Same(c.Setting, has, want)
+	}
+	if has.Kind == space.Unset {
+		has = m.Space.Dialect.Defaults[c.Setting]
+	}
+	x, number := has.Float()
+	bound, _ := want.Float()
+	return number && (x == bound || (x > bound) == (c.Operator == ">="))
+}
+
+func (m *Memory) allHold(conditions []Condition, in *space.Candidate) bool {
+	return !slices.ContainsFunc(conditions, func(c Condition) bool { return !m.holds(c, in) })
+}
+
+// conditions spells out a cause in settings.
+func (m *Memory) conditions(cause search.Cause) []Condition {
+	var conditions []Condition
+	for _, c := range cause.Conditions {
+		param := m.Space.Params[slices.IndexFunc(m.Space.Params, func(p space.Param) bool { return p.Name == c.Param })]
+		if param.Scope != space.Bundle {
+			conditions = append(conditions, Condition{c.Param, strings.Replace(c.Operator, "==", "=", 1), c.Value.String()})
+			continue
+		}
+		with, err := m.Space.Merge(space.Point{c.Param: c.Value}, m.Facts)
+		if err != nil {
+			return nil
+		}
+		for _, name := range varied(param) {
+			conditions = append(conditions, Condition{name, "=", setting(with, name).String()})
+		}
+	}
+	return conditions
+}

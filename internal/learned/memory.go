@@ -1,0 +1,178 @@
+package learned
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/search"
+	"github.com/ringtune/ringtune/space"
+)
+
+const (
+	maxPassed     = 200 // the latest few nights
+	maxSuspicions = 100
+	reachSurvey   = 2000 // points, to see whether a rule touches the space at all
+)
+
+// Campaign is what a book is read against.
+type Campaign struct {
+	Setup    Setup
+	Space    *space.Space
+	Facts    map[string]any
+	Baseline *space.Candidate
+	Workload string   // a digest of the workloads
+	Disabled []string // findings that the campaign switches off
+}
+
+// Memory is a set-up's book as it stood when a run began or resumed.
+type Memory struct {
+	Campaign
+	book     *Book // with no Path, nothing is saved
+	searched []string
+	given    map[string]string
+}
+
+// Open reads the campaign's book in dir. With no dir, or with an error, the memory works but is empty and is never saved.
+func Open(dir string, c Campaign) (*Memory, error) {
+	m := &Memory{Campaign: c, book: &Book{}}
+	for _, p := range c.Space.Params {
+		m.searched = append(m.searched, varied(p)...)
+	}
+	for _, layer := range []map[string]space.Value{c.Space.Baseline.Flags, c.Space.Baseline.Env} {
+		for name, v := range layer {
+			if v.Kind == space.Derived {
+				m.searched = append(m.searched, name)
+			}
+		}
+	}
+	slices.Sort(m.searched)
+	m.given = m.fixed(m.settings(c.Baseline))
+	if dir == "" {
+		return m, nil
+	}
+	book, err := read(pathOf(dir, c.Setup))
+	if err == nil {
+		m.book = book
+	}
+	return m, err
+}
+
+// relevant reports whether the campaign's fixed settings leave a finding's conditions within reach.
+func (m *Memory) relevant(f Finding) bool {
+	return !slices.Contains(m.Disabled, f.ID) &&
+		!slices.ContainsFunc(f.When, func(c Condition) bool { return !among(m.searched, c.Setting) && !m.holds(c, m.Baseline) })
+}
+
+func (m *Memory) forbids(f Finding, c *space.Candidate) bool {
+	return m.allHold(f.When, c) && m.covers(f, c)
+}
+
+// Pruned lists the rules of earlier runs that keep some of the space from being launched.
+func (m *Memory) Pruned() []record.Pruned {
+	var entries []record.Pruned
+	for _, f := range m.book.Rules {
+		if !m.relevant(f) || !m.reaches(f) {
+			continue
+		}
+		first := f.When[0]
+		entries = append(entries, record.Pruned{
+			Setting: first.Setting, Value: first.Value + map[string]string{">=": " or more", "<=": " or less"}[first.Operator], With: describe(f.When[1:]),
+			Rule: f.ID, Reason: fmt.Sprintf("it crashed %d times in earlier runs (%s): %s", len(f.Crashes), f.Class, f.Evidence),
+		})
+	}
+	return entries
+}
+
+func (m *Memory) reaches(f Finding) bool {
+	for point := range m.Space.Survey(reachSurvey) {
+		if c, err := m.Space.Merge(point, m.Facts); err == nil && m.forbids(f, c) {
+			return true
+		}
+	}
+	return false
+}
+
+// crashed places an earlier crash in this campaign's space. What explained it then stands in for its log.
+func (m *Memory) crashed(f Finding, l Launch) search.Observation {
+	o := m.observe(l)
+	o.Status, o.Crash = search.Crashed, analysis.Crash(m.Space.Params, o.Point, f.Class, f.Evidence)
+	o.Crash.Late = f.Workload != ""
+	if maps.Equal(f.Given, m.given) && slices.Equal(f.Searched, m.searched) {
+		return o // the launches that passed beside it are here too, and say more
+	}
+	for _, p := range m.Space.Params {
+		if !slices.Contains(o.Crash.Named, p.Name) && slices.ContainsFunc(f.When, func(c Condition) bool { return among(varied(p), c.Setting) }) {
+			o.Crash.Named = append(o.Crash.Named, p.Name)
+		}
+	}
+	return o
+}
+
+func (m *Memory) observe(l Launch) search.Observation {
+	point := m.Space.Locate(m.candidate(l))
+	if c, err := m.Space.Merge(point, m.Facts); err == nil {
+		point = c.Point
+	}
+	return search.Observation{Point: point, Rough: l.Brief}
+}
+
+// comparable reports whether a launch could have been one of this campaign's. Any other that passed clears no setting here.
+func (m *Memory) comparable(l Launch) bool {
+	return l.Workload == m.Workload && maps.Equal(m.fixed(l.Settings), m.given)
+}
+
+func (m *Memory) launch(r *record.Record, t record.Trial) Launch {
+	return Launch{
+		Run: runOf(r), Campaign: r.Name, Trial: t.Number, Date: t.Started.Format(time.DateOnly),
+		Workload: m.Workload, Brief: t.State == record.Stopped, Settings: m.settings(m.Space.Adopt(t.Config)),
+	}
+}
+
+func runOf(r *record.Record) string { return strings.ToLower(r.ID[:min(len(r.ID), 10)]) }
+
+// Save replaces what the book holds of this run, and withdraws what the run has contradicted.
+func (m *Memory) Save(r *record.Record, k *Knowledge) error {
+	if m.book.Path == "" {
+		return nil
+	}
+	return update(m.book.Path, func(b *Book) *Book {
+		b = b.without(runOf(r))
+		b.Setup = m.Setup
+		b.drop(func(f Finding) bool { return slices.Contains(k.withdrawn, f.ID) })
+		for _, f := range k.found {
+			b.add(f.Finding, f.rule)
+		}
+		for _, t := range r.Trials {
+			if t.Measured() && !t.Check && t.Phase != record.Confirm {
+				b.Passed = append(b.Passed, m.launch(r, t))
+			}
+		}
+		b.Passed, b.Suspicions = b.Passed[max(0, len(b.Passed)-maxPassed):], b.Suspicions[max(0, len(b.Suspicions)-maxSuspicions):]
+		return b
+	})
+}
+
+// add takes a finding's crashes from the suspicions that explained them before.
+func (b *Book) add(f Finding, rule bool) {
+	explains := func(l Launch) bool { return slices.ContainsFunc(f.Crashes, l.is) }
+	for _, old := range b.Findings() {
+		if old.ID == f.ID {
+			rule = rule || b.IsRule(old)
+			f.Crashes = append(slices.DeleteFunc(slices.Clone(old.Crashes), explains), f.Crashes...)
+		}
+	}
+	for i, old := range b.Suspicions {
+		b.Suspicions[i].Crashes = slices.DeleteFunc(old.Crashes, explains)
+	}
+	b.drop(func(old Finding) bool { return old.ID == f.ID || len(old.Crashes) == 0 })
+	if rule {
+		b.Rules = append(b.Rules, f)
+	} else {
+		b.Suspicions = append(b.Suspicions, f)
+	}
+}

@@ -1,0 +1,138 @@
+package learned
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/space"
+)
+
+// A bundle may set these as it sets flags.
+const (
+	modelSetting   = "server.model"
+	commandSetting = "server.command"
+)
+
+// incidental matches the settings that cannot make a configuration work or fail, and those that may hold a secret.
+var incidental = regexp.MustCompile(`(?i)(^|[-_.])(logs?|logging|debug|name|metrics|timeout|dir|file|home|url|seed|port|host|keys?|token|password|secret)($|[-_.])`)
+
+func setting(c *space.Candidate, name string) space.Value {
+	switch name {
+	case modelSetting:
+		return space.Scalar(c.Config.Model)
+	case commandSetting:
+		return space.Scalar(strings.Join(c.Config.Command, " "))
+	}
+	return c.Value(name)
+}
+
+func isVariable(name string) bool { return name == strings.ToUpper(name) }
+
+// parse is the inverse of Value.String, as far as Space.Same can tell.
+func parse(name, text string) space.Value {
+	switch {
+	case text == "unset":
+		return space.Value{}
+	case !isVariable(name) && (text == "true" || text == "false"):
+		return space.Value{Kind: space.Switch, Text: text}
+	}
+	return space.Scalar(text)
+}
+
+// varied lists what a parameter sets.
+func varied(p space.Param) []string {
+	names := p.Settings()
+	for _, option := range p.Options {
+		if option.Model != "" {
+			names = append(names, modelSetting)
+		}
+		if option.Command != nil {
+			names = append(names, commandSetting)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// among also finds a flag by a key of its JSON, and the reverse.
+func among(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool {
+		return strings.HasPrefix(name+".", other+".") || strings.HasPrefix(other+".", name+".")
+	})
+}
+
+// settings writes down a configuration.
+func (m *Memory) settings(c *space.Candidate) map[string]string {
+	texts := map[string]string{}
+	for _, layer := range []map[string]space.Value{c.Config.Flags, c.Config.Env} {
+		for name, v := range layer {
+			if v.Kind != space.Unset && v.Kind != space.Secret && (among(m.searched, name) || !incidental.MatchString(name)) {
+				texts[name] = v.String()
+			}
+		}
+	}
+	for _, name := range []string{modelSetting, commandSetting} {
+		if v := setting(c, name); v != setting(m.Baseline, name) {
+			texts[name] = v.Text
+		}
+	}
+	return texts
+}
+
+// fixed returns what a configuration has besides the settings that move in this campaign.
+func (m *Memory) fixed(settings map[string]string) map[string]string {
+	settings = maps.Clone(settings)
+	maps.DeleteFunc(settings, func(name, _ string) bool { return among(m.searched, name) })
+	return settings
+}
+
+// candidate reads a launch as a configuration of this campaign.
+func (m *Memory) candidate(l Launch) *space.Candidate {
+	config := space.Config{Model: m.Baseline.Config.Model, Command: m.Baseline.Config.Command, Flags: map[string]space.Value{}}
+	for name, text := range l.Settings {
+		switch name {
+		case modelSetting:
+			config.Model = text
+		case commandSetting:
+			config.Command = m.command(text)
+		default:
+			config.Flags[name] = parse(name, text)
+		}
+	}
+	return m.Space.Adopt(config)
+}
+
+func (m *Memory) command(text string) []string {
+	for _, p := range m.Space.Params {
+		for _, option := range p.Options {
+			if strings.Join(option.Command, " ") == text {
+				return option.Command
+			}
+		}
+	}
+	return []string{text}
+}
+
+// covers reports whether a finding speaks of a configuration. It may be mended by what was fixed when it
+// was found, by a lighter load, or by a new setting that saves memory or that the failure names.
+func (m *Memory) covers(f Finding, c *space.Candidate) bool {
+	if f.Workload != "" && f.Workload != m.Workload {
+		return false
+	}
+	for name, text := range f.Given {
+		if !m.holds(Condition{name, "=", text}, c) {
+			return false
+		}
+	}
+	for name, text := range m.settings(c) {
+		_, given := f.Given[name]
+		if !given && !among(f.Searched, name) && !m.Space.Same(name, parse(name, text), space.Value{}) &&
+			(name == modelSetting || name == commandSetting || analysis.RanOut(f.Class) || analysis.Names(f.Evidence, name)) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,176 @@
+package learned
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/search"
+	"github.com/ringtune/ringtune/space"
+)
+
+// What makes a suspicion a rule.
+const (
+	minSupport = 2 // crashes
+	minChance  = 0.9
+)
+
+// support asks more of a threshold, which prunes values that were never tried, unless memory ran out.
+func (f Finding) support() int {
+	if !analysis.RanOut(f.Class) && slices.ContainsFunc(f.When, func(c Condition) bool { return c.Operator != "=" }) {
+		return minSupport + 1
+	}
+	return minSupport
+}
+
+// Knowledge is what a run's trials and the book say together.
+type Knowledge struct {
+	Earlier []search.Observation // for the sampler's crash model
+	Lessons []record.Lesson
+
+	memory    *Memory
+	inherited []Finding // rules that stand
+	found     []found
+	withdrawn []string
+	origins   []origin // of Earlier and then of the run's own observations; zero for a pass
+}
+
+type found struct {
+	Finding
+	rule bool
+}
+
+// origin is what is known of a crash besides its point.
+type origin struct {
+	launch  Launch
+	failure record.Failure
+	late    bool
+	own     bool
+	foreign bool // from a campaign whose other settings may have caused it, so it supports no rule
+}
+
+// Study is a function of the record and of the book as it was opened.
+func (m *Memory) Study(r *record.Record) *Knowledge {
+	k := &Knowledge{memory: m}
+	book := m.book.without(runOf(r))
+	for _, f := range book.Findings() {
+		if m.relevant(f) {
+			k.inherit(r, f, book.IsRule(f))
+		}
+	}
+	for _, l := range book.Passed {
+		if m.comparable(l) {
+			k.Earlier, k.origins = append(k.Earlier, m.observe(l)), append(k.origins, origin{})
+		}
+	}
+	k.explain(r)
+	for _, lesson := range r.Lessons { // the book no longer has what was withdrawn before a resume
+		if lesson.WithdrawnBy > 0 && !slices.Contains(k.withdrawn, lesson.ID) {
+			k.Lessons = append(k.Lessons, lesson)
+		}
+	}
+	return k
+}
+
+// Prunes reports whether a rule forbids a candidate.
+func (k *Knowledge) Prunes(c *space.Candidate) bool {
+	return slices.ContainsFunc(k.inherited, func(f Finding) bool { return k.memory.forbids(f, c) }) ||
+		slices.ContainsFunc(k.found, func(f found) bool { return f.rule && k.memory.allHold(f.When, c) })
+}
+
+func (k *Knowledge) inherit(r *record.Record, f Finding, rule bool) {
+	m := k.memory
+	lesson := record.Lesson{ID: f.ID, When: f.Conditions(), Rule: rule, Class: f.Class, Evidence: f.Evidence, Earlier: len(f.Crashes)}
+	for _, t := range r.Trials {
+		// A trial that was stopped early says nothing of a failure under load.
+		if t.State != record.OK && (t.State != record.Stopped || f.Workload != "") {
+			continue
+		}
+		passed := m.Space.Adopt(t.Config)
+		if !m.allHold(f.When, passed) {
+			continue
+		}
+		if !m.covers(f, passed) {
+			return // it holds where it was found, and not here
+		}
+		if k.withdrawn = append(k.withdrawn, f.ID); !rule {
+			break // a wrong guess, but the crash was real
+		}
+		lesson.WithdrawnBy = t.Number
+		k.Lessons = append(k.Lessons, lesson)
+		return
+	}
+	applies := m.covers(f, m.Baseline)
+	if rule {
+		k.inherited = append(k.inherited, f)
+	}
+	if rule && applies {
+		k.Lessons = append(k.Lessons, lesson)
+	}
+	for _, l := range f.Crashes {
+		k.Earlier = append(k.Earlier, m.crashed(f, l))
+		k.origins = append(k.origins, origin{launch: l, failure: record.Failure{Class: f.Class, Evidence: f.Evidence}, late: f.Workload != "", foreign: !applies})
+	}
+}
+
+// explain gives each crash to its likeliest cause.
+func (k *Knowledge) explain(r *record.Record) {
+	m := k.memory
+	var seen []search.Observation
+	for _, t := range r.Trials {
+		// A finalist that fails has passed before, so no setting explains it.
+		if !t.Settled() || t.Phase == record.Confirm {
+			continue
+		}
+		o, from := analysis.Observe(r, t), origin{}
+		if t.Failure != nil {
+			from = origin{launch: m.launch(r, t), failure: *t.Failure, late: o.Crash.Late, own: true}
+		}
+		seen, k.origins = append(seen, o), append(k.origins, from)
+	}
+	explained := map[int]bool{}
+	for _, cause := range search.Causes(search.Problem{Space: m.Space, Facts: m.Facts, Baseline: r.Origin, Earlier: k.Earlier}, seen) {
+		var crashes []origin
+		for _, i := range cause.Crashes {
+			if !explained[i] && !k.origins[i].foreign {
+				crashes = append(crashes, k.origins[i])
+			}
+			explained[i] = true
+		}
+		if when := m.conditions(cause); len(when) > 0 && slices.ContainsFunc(crashes, k.isNews) {
+			k.find(when, cause.Chance, crashes)
+		}
+	}
+}
+
+// isNews reports whether a crash is this run's, or has lost its explanation to it.
+func (k *Knowledge) isNews(crash origin) bool {
+	return crash.own || slices.ContainsFunc(k.memory.book.Suspicions, func(f Finding) bool {
+		return slices.Contains(k.withdrawn, f.ID) && slices.ContainsFunc(f.Crashes, crash.launch.is)
+	})
+}
+
+func (k *Knowledge) find(when []Condition, chance float64, crashes []origin) {
+	m, latest := k.memory, crashes[len(crashes)-1].failure
+	f := Finding{When: when, Class: latest.Class, Evidence: latest.Evidence, Chance: math.Floor(chance*100) / 100, Given: m.given, Searched: m.searched}
+	lesson := record.Lesson{When: f.Conditions(), Class: f.Class, Evidence: f.Evidence}
+	for _, crash := range crashes {
+		if f.Crashes = append(f.Crashes, crash.launch); crash.late {
+			f.Workload = m.Workload
+		}
+		if crash.own {
+			lesson.Trials = append(lesson.Trials, crash.launch.Trial)
+		} else {
+			lesson.Earlier++
+		}
+	}
+	f.ID = f.name(m.Setup)
+	if slices.Contains(m.Disabled, f.ID) {
+		return
+	}
+	lesson.ID, lesson.Rule = f.ID, chance >= minChance && len(crashes) >= f.support()
+	lesson.Rule = lesson.Rule || slices.ContainsFunc(k.inherited, func(rule Finding) bool { return rule.ID == f.ID })
+	k.found = append(k.found, found{f, lesson.Rule})
+	k.Lessons = append(slices.DeleteFunc(k.Lessons, func(old record.Lesson) bool { return old.ID == f.ID }), lesson)
+}

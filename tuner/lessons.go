@@ -1,0 +1,88 @@
+package tuner
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/learned"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/rules"
+)
+
+func (p *Plan) learns() bool {
+	return slices.ContainsFunc(p.Campaign.Rules, func(r rules.Rule) bool { return r.ID == rules.Learned.ID })
+}
+
+// recall opens what earlier runs learned on this set-up. A book that cannot be read costs a warning, and is left alone.
+func (p *Plan) recall(dir string) {
+	c := p.Campaign
+	workloads, _ := json.Marshal(c.Workloads)
+	campaign := learned.Campaign{
+		Space: c.Space, Facts: p.judge.Facts, Baseline: p.Baseline, Disabled: c.Unlearned,
+		Workload: fmt.Sprintf("%x", sha256.Sum256(workloads))[:8],
+	}
+	if len(p.Hosts) == 0 || !p.learns() {
+		dir = ""
+	} else {
+		campaign.Setup = p.learnedSetup()
+	}
+	var err error
+	if p.memory, err = learned.Open(dir, campaign); err != nil {
+		p.Warnings = append(p.Warnings, "learned rules are neither used nor kept: "+err.Error())
+	}
+}
+
+func (p *Plan) learnedSetup() learned.Setup {
+	nodes, baseline := p.Hosts[0].Nodes, p.Baseline.Config
+	head := nodes[0]
+	s := learned.Setup{
+		GPUs: head.Hardware(), Engine: strings.TrimSpace(p.Campaign.Server.Name + " " + head.EngineVersion),
+		NCCL: head.NCCLVersion, Model: baseline.Model, Weights: head.Model,
+	}
+	if len(nodes) > 1 {
+		s.GPUs += fmt.Sprintf(" on each of %d nodes", len(nodes))
+	}
+	if head.EngineVersion == "" {
+		s.Command = strings.Join(baseline.Command, " ")
+	}
+	return s
+}
+
+// learn brings the run's knowledge up to its record.
+func (r *run) learn() error {
+	r.knowledge = &learned.Knowledge{}
+	if r.learns() {
+		r.knowledge = r.memory.Study(r.record)
+	}
+	if before, now := r.record.Lessons, r.knowledge.Lessons; len(before)+len(now) > 0 && !reflect.DeepEqual(before, now) {
+		return r.journal.Learn(now)
+	}
+	return nil
+}
+
+// announce tells of the rules that have come or gone.
+func (r *run) announce(before []record.Lesson) {
+	for _, l := range r.record.Lessons {
+		switch {
+		case !l.Rule || slices.ContainsFunc(before, func(old record.Lesson) bool { return old.ID == l.ID && old.Rule && old.WithdrawnBy == l.WithdrawnBy }):
+		case l.WithdrawnBy > 0:
+			r.note("trial %d passed with %s, so the rule %s is withdrawn", l.WithdrawnBy, l.When, l.ID)
+		case len(l.Trials) == 0:
+			r.note("pruned: %s, which crashed in earlier runs (%s)", l.When, l.ID)
+		default:
+			r.note("learned: %s fails (%s), and is pruned from now on (%s)", l.When, l.Class, l.ID)
+		}
+	}
+}
+
+// remember never ends a run: the journal still holds the crashes.
+func (r *run) remember() {
+	if err := r.memory.Save(r.record, r.knowledge); err != nil && !r.forgetful {
+		r.forgetful = true
+		r.note("warning: what is learned cannot be kept for later runs: %v; mend that, or set XDG_STATE_HOME to another directory", err)
+	}
+}

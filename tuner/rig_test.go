@@ -1,0 +1,224 @@
+package tuner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ringtune/ringtune/configs"
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/engine"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/measure"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/testkit"
+	"github.com/ringtune/ringtune/internal/wire"
+	"github.com/ringtune/ringtune/launcher"
+	"github.com/ringtune/ringtune/space"
+)
+
+// These tests run on synctest's clock, which starts at midnight UTC and takes no time to pass.
+func TestMain(m *testing.M) {
+	time.Local = time.UTC
+	os.Exit(m.Run())
+}
+
+const launchTime = time.Minute
+
+// launch is what a fake server was started with.
+type launch struct {
+	space.Config
+	nth     int // of this configuration on its slot, from 1
+	soaking bool
+}
+
+func (l launch) text(flag string) string { return l.Flags[flag].Text }
+
+func (l launch) batch() float64 {
+	x, _ := strconv.ParseFloat(l.text("batch"), 64)
+	return x
+}
+
+// fakeSlot serves, unless told otherwise, as many tokens a second as its batch flag says.
+type fakeSlot struct {
+	name      string
+	facts     host.Facts
+	downUntil time.Time
+	wedged    bool
+
+	// fault and crash, if set, may replace the outcome of a launch.
+	fault   func(s *fakeSlot, batch int) (*record.Failure, error)
+	crash   func(launch) *record.Failure
+	speed   func(launch) float64
+	latency func(l launch, concurrency int) float64
+	startUp func(launch) time.Duration
+	noise   *rand.Rand // varies each launch by 3%
+
+	launches int
+	counts   map[string]int
+}
+
+func (s *fakeSlot) Name() string { return s.name }
+
+func (s *fakeSlot) Commands(space.Config) []host.Command {
+	return []host.Command{{Argv: []string{"serve"}}}
+}
+
+func (s *fakeSlot) Facts(context.Context, space.Config) ([]host.Facts, error) {
+	return []host.Facts{s.facts}, nil
+}
+
+func (s *fakeSlot) Help(context.Context, space.Config) (*engine.Help, error) { return nil, nil }
+
+func (s *fakeSlot) Clear(context.Context, launcher.Job) error {
+	if s.wedged {
+		return fmt.Errorf("GPU 3 no longer answers; %w", launcher.ErrWedged)
+	}
+	if time.Now().Before(s.downUntil) {
+		return errors.New("no route to host")
+	}
+	return nil
+}
+
+func (s *fakeSlot) Run(ctx context.Context, job launcher.Job) (record.Outcome, error) {
+	if s.launches++; s.counts == nil {
+		s.counts = map[string]int{}
+	}
+	s.counts[fmt.Sprint(job.Config)]++
+	l, length := launch{job.Config, s.counts[fmt.Sprint(job.Config)], job.Soak != nil}, launchTime
+	if s.startUp != nil {
+		length = s.startUp(l)
+	}
+	if l.soaking {
+		length += job.Soak.Options.Window
+	}
+	job.Progress(launcher.StartUp)
+	select {
+	case <-ctx.Done():
+		return record.Outcome{State: record.Interrupted}, nil
+	case <-time.After(length):
+	}
+	if s.fault != nil {
+		if failure, err := s.fault(s, int(l.batch())); failure != nil || err != nil {
+			return record.Outcome{State: record.Failed, Failure: failure}, err
+		}
+	}
+	if s.crash != nil {
+		if failure := s.crash(l); failure != nil {
+			return record.Outcome{State: record.Failed, Failure: failure}, nil
+		}
+	}
+	return s.measure(l, job), nil
+}
+
+func (s *fakeSlot) measure(l launch, job launcher.Job) record.Outcome {
+	speed := l.batch()
+	if s.speed != nil {
+		speed = s.speed(l)
+	}
+	if s.noise != nil {
+		speed *= math.Exp(0.03 * s.noise.NormFloat64())
+	}
+	level := func(load wire.LoadRequest) record.Result {
+		r := record.Result{Measurement: measure.Subject(load), WindowS: load.Options.Window.Seconds()}
+		r.Metrics = map[string]float64{"output_tok_s": speed * float64(load.Level.Concurrency) / 4, "ttft.p50": l.batch() / 10}
+		if s.latency != nil {
+			r.Metrics["ttft.p50"] = s.latency(l, load.Level.Concurrency)
+		}
+		r.Cut = slices.ContainsFunc(load.Cutoffs, func(c wire.Cutoff) bool { return r.Metrics[c.Metric] > c.Bound == c.Above })
+		return r
+	}
+	o := record.Outcome{State: record.OK}
+	for _, load := range job.Loads {
+		if job.Revise == nil || job.Revise(&load, o.Results) {
+			o.Results = append(o.Results, level(load))
+		}
+	}
+	if l.soaking {
+		o.Soak = new(level(*job.Soak))
+	}
+	return o
+}
+
+// night is a campaign's sections, and where it keeps things. The sections that it leaves out are plain ones.
+type night struct {
+	dir, learnedDir, sections string
+}
+
+func (n night) run(ctx context.Context, t testing.TB, slots ...Slot) (*record.Record, error) {
+	t.Helper()
+	for _, section := range []string{
+		"server: {engine: sglang, model: m, flags: {batch: 2, tp: 8}}",
+		"workloads: {w: {input_tokens: 8, output_tokens: 8, concurrency: 4}}",
+		"measure: {early_stop: false}", "confirm: false",
+	} {
+		if key, _, _ := strings.Cut(section, " "); !strings.Contains(n.sections, key) {
+			n.sections += "\n" + section
+		}
+	}
+	if n.dir == "" {
+		n.dir = t.TempDir()
+	}
+	path := filepath.Join(n.dir, "c.yaml")
+	testkit.Write(t, path, n.sections)
+	c, err := configs.Load(path, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	journal, err := record.Open(n.dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer journal.Close()
+	plan, err := NewPlan(ctx, c, slots, n.learnedDir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &journal.Record, Run(ctx, plan, journal, n.dir, func(Event) {})
+}
+
+func (n night) must(t testing.TB, slots ...Slot) *record.Record {
+	t.Helper()
+	r, err := n.run(t.Context(), t, slots...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func runIn(ctx context.Context, t *testing.T, dir, sections string, slots ...Slot) (*record.Record, error) {
+	t.Helper()
+	return night{dir: dir, sections: sections}.run(ctx, t, slots...)
+}
+
+// story writes each trial as its batch, or b for the baseline. A capital says that it Simplifies or Confirms.
+// Then x marks a crash, h a host's fault, i an interruption, s an early stop, m a missed limit and + a soak.
+func story(r *record.Record) string {
+	var words []string
+	for _, t := range r.Trials {
+		word := t.Config.Flags["batch"].Text
+		if analysis.IsBaseline(r, t) {
+			word = "b"
+		}
+		mark := map[record.State]string{record.Failed: "x", record.Interrupted: "i", record.Stopped: "s"}[t.State]
+		switch {
+		case t.HostFault():
+			mark = "h"
+		case t.Missed != nil:
+			mark = "m"
+		case t.Soak != nil:
+			mark = "+"
+		}
+		words = append(words, map[record.Phase]string{record.Simplify: "S", record.Confirm: "C"}[t.Phase]+word+mark)
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,118 @@
+package tuner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+const (
+	finaleShare     = 0.4      // of a run's time, before confirmation is shortened
+	largestShare    = 2.0 / 3  // before it is given up
+	plannedSimplify = 3        // launches
+	spareTime       = 1.0 / 20 // since launches vary, and the report comes after the last
+)
+
+func (s schedule) fits(now time.Time, length time.Duration) bool {
+	return s.deadline.IsZero() || !now.Add(length).After(s.deadline)
+}
+
+// length is how long a trial took, less its soak.
+func length(t record.Trial) time.Duration {
+	d := t.Ended.Sub(t.Started)
+	if t.Soak != nil {
+		d -= time.Duration(t.Soak.WindowS * float64(time.Second))
+	}
+	return d
+}
+
+// launchTime is what three in four whole launches have stayed within, or 0 before the first.
+func (s schedule) launchTime() time.Duration {
+	var lengths []time.Duration
+	for _, t := range s.record.Trials {
+		if t.State == record.OK {
+			lengths = append(lengths, length(t))
+		}
+	}
+	if len(lengths) == 0 {
+		return 0
+	}
+	slices.Sort(lengths)
+	return lengths[len(lengths)*3/4]
+}
+
+// relaunchTime goes by a trial's latest launch, since settings such as compilation change it severalfold.
+func (s schedule) relaunchTime(of record.Trial) time.Duration {
+	for _, t := range slices.Backward(s.record.Trials) {
+		if t.State == record.OK && (t.Number == of.Number || t.Repeats == of.Number) {
+			return length(t)
+		}
+	}
+	return max(s.launchTime(), length(of))
+}
+
+// finale is the time set aside for what follows the search.
+type finale struct {
+	simplify, rounds int
+	soak             time.Duration // of each finalist
+	finalists        int
+
+	finalist, baseline time.Duration // a launch of each
+}
+
+func (f finale) length() time.Duration {
+	round := time.Duration(f.finalists)*f.finalist + f.baseline
+	d := time.Duration(f.simplify)*f.finalist + time.Duration(f.rounds)*round + time.Duration(f.finalists)*f.soak
+	return d + time.Duration(spareTime*float64(d))
+}
+
+// finale shortens what the campaign asks for until it leaves the search most of the run's time.
+func (s schedule) finale(now time.Time) finale {
+	c := s.Campaign.Confirm
+	if c.Top == 0 || s.launchTime() == 0 {
+		return finale{}
+	}
+	f := finale{simplify: plannedSimplify, rounds: c.Launches, soak: c.Soak, finalists: c.Top}
+	leader := s.record.Leader()
+	if s.deadline.IsZero() {
+		return f
+	}
+	f.finalist, f.baseline = s.launchTime(), s.launchTime()
+	if leader != nil && leader.Phase == record.Search {
+		f.finalist = max(f.finalist, s.relaunchTime(*leader))
+	}
+	total := float64(s.record.Elapsed + s.deadline.Sub(now))
+	for float64(f.length()) > finaleShare*total {
+		switch {
+		case f.soak > f.finalist:
+			f.soak = f.finalist
+		case f.simplify > max(1, f.rounds-3):
+			f.simplify--
+		case f.rounds > analysis.MinPairs:
+			f.rounds--
+		case f.simplify > 0 || f.soak > f.finalist/4 || f.finalists > 1:
+			f.simplify, f.soak, f.finalists = 0, min(f.soak, f.finalist/4), 1
+		case float64(f.length()) > largestShare*total:
+			return finale{finalists: 1}
+		default:
+			return f
+		}
+	}
+	return f
+}
+
+// lastCall is when a search trial that drags on must be ended, so that a shorter confirmation still fits.
+func (s schedule) lastCall(now time.Time) time.Time {
+	f := s.finale(now)
+	if sound, _ := analysis.Contenders(s.record, analysis.Finals(s.record)); s.deadline.IsZero() || f.rounds == 0 || len(sound) == 0 {
+		return time.Time{}
+	}
+	f.simplify, f.rounds = 0, min(f.rounds, max(analysis.MinPairs, f.rounds-2))
+	// No launch is ended for being a little slow.
+	if by, patient := s.deadline.Add(-f.length()), now.Add(s.launchTime()*3/2); by.After(patient) {
+		return by
+	}
+	return now.Add(s.launchTime() * 3 / 2)
+}
