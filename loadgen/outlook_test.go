@@ -173,3 +173,20 @@ func TestCuttingSavesAQuarter(t *testing.T) {
 		t.Error("less than a quarter was saved")
 	}
 }
+
+func TestAGrowingBacklogIsCut(t *testing.T) {
+	out := mustSimulate(t, &fake{limit: 8}, fixed(32, 32), Level{Rate: 20}, above(window(2*time.Second, long), "ttft.p95", 0.5))
+	if !out.Cut || out.End.Sub(out.Start) > long/3 {
+		t.Errorf("cut %v after %v", out.Cut, out.took)
+	}
+}
+
+func TestAFallingLatencyIsNotCut(t *testing.T) {
+	f := &fake{}
+	f.intercept = func(_ http.ResponseWriter, r *http.Request, c call) bool {
+		return !sleep(r.Context(), 500*ms-c.at.Sub(f.born)/25)
+	}
+	if out := mustSimulate(t, f, fixed(32, 8), Level{Rate: 40}, above(window(2*time.Second, long), "ttft.p50", 0.05)); out.Cut {
+		t.Errorf("cut after %v", out.took)
+	}
+}
