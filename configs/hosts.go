@@ -38,11 +38,12 @@ func (p *parser) parseEndpoint(n node) host.Endpoint {
 	if n.kind != mapping {
 		return host.Endpoint{SSH: p.destination(n)}
 	}
-	for _, key := range []string{"nodes", "slurm"} {
-		if n.has(key) {
-			p.errorf(n.get(key), "this release does not support %s; name one host for each server, by ssh or via", key)
-			return host.Endpoint{}
-		}
+	if n.has("slurm") {
+		return p.parseSlurm(p.fields(n, "slurm").get("slurm"))
+	}
+	if n.has("nodes") {
+		p.errorf(n.get("nodes"), "this release does not support nodes; name one host for each server, by ssh or via")
+		return host.Endpoint{}
 	}
 	n = p.fields(n, "ssh", "via", "gpus")
 	if n.has("ssh") && n.has("via") {

@@ -17,6 +17,7 @@ import (
 const (
 	firstRetry = time.Second
 	lastRetry  = time.Minute
+	alarmAfter = 10 * time.Minute
 
 	maxAttempts      = 3 // of one configuration, through faults that are not its own
 	maxBaselineTries = 5 // through external faults
@@ -134,7 +135,7 @@ func (r *run) note(format string, args ...any) {
 
 func (r *run) leave(slot string, why error) {
 	if r.left[slot] = why; len(r.left) < len(r.slots) {
-		r.note("%s leaves the run: %v", slot, why)
+		r.observe(Event{Kind: Alarmed, Text: fmt.Sprintf("%s leaves the run: %v", slot, why)})
 	}
 }
 
@@ -149,6 +150,10 @@ func (s schedule) rest(slot string) time.Duration {
 	return rest
 }
 
+func hopelessHost(err error) bool {
+	return errors.Is(err, launcher.ErrWedged) || errors.Is(err, launcher.ErrGone)
+}
+
 // awaitHost holds a slot back until its host answers and its GPUs are free, so that an outage uses up no trials. It runs beside the loop.
 func (r *run) awaitHost(ctx context.Context, slot Slot, job launcher.Job, rest time.Duration) {
 	select {
@@ -156,19 +161,24 @@ func (r *run) awaitHost(ctx context.Context, slot Slot, job launcher.Job, rest t
 	case <-time.After(rest):
 	}
 	err := slot.Clear(ctx, job)
-	for wait := firstRetry; err != nil && ctx.Err() == nil && !errors.Is(err, launcher.ErrWedged); wait = min(2*wait, lastRetry) {
+	alarm := time.After(alarmAfter)
+	for wait := firstRetry; err != nil && ctx.Err() == nil && !hopelessHost(err); wait = min(2*wait, lastRetry) {
+		cause := err
 		if wait == firstRetry {
-			cause := err
 			r.inbox <- func() { r.note("waiting for %s: %v", slot.Name(), cause) }
 		}
 		select {
 		case <-ctx.Done():
+		case <-alarm:
+			r.inbox <- func() {
+				r.observe(Event{Kind: Alarmed, Text: fmt.Sprintf("%s has been out of use for %v: %v", slot.Name(), alarmAfter, cause)})
+			}
 		case <-time.After(wait):
 			err = slot.Clear(ctx, job)
 		}
 	}
 	r.inbox <- func() {
-		if delete(r.waiting, slot.Name()); errors.Is(err, launcher.ErrWedged) {
+		if delete(r.waiting, slot.Name()); hopelessHost(err) {
 			r.leave(slot.Name(), err)
 		}
 	}

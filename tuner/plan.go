@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -28,10 +29,16 @@ type Slot interface {
 	// Help returns the flags of a configuration's engine, or nil if they cannot be had.
 	Help(ctx context.Context, c space.Config) (*engine.Help, error)
 	Commands(c space.Config) []host.Command
-	// Clear returns nil if the job could start now, and launcher.ErrWedged if none ever can.
+	// Clear returns nil if the job could start now, and launcher.ErrWedged or ErrGone if none ever can.
 	Clear(ctx context.Context, job launcher.Job) error
 	// Run gives a crash as an Outcome. An error means that the harness or the host broke.
 	Run(ctx context.Context, job launcher.Job) (record.Outcome, error)
+}
+
+// Rented is a Slot that is ours only for a time.
+type Rented interface {
+	// Until returns when it will be taken away, or the zero time.
+	Until() time.Time
 }
 
 // Plan is all that can be known of a campaign before its first launch.

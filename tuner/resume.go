@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -107,13 +108,18 @@ func nextTimeOfDay(clock string, now time.Time) time.Time {
 }
 
 // deadline returns when a run that is going at now must end, or the zero time.
-func deadline(r *record.Record, now time.Time) time.Time {
-	end := r.Budget.UntilDate
+func (p *Plan) deadline(r *record.Record, now time.Time) time.Time {
+	ends := []time.Time{r.Budget.UntilDate}
 	if r.Budget.TimeS > 0 {
-		spent := now.Round(0).Add(time.Duration(r.Budget.TimeS*float64(time.Second)) - r.Elapsed)
-		if end.IsZero() || spent.Before(end) {
-			end = spent
+		ends = append(ends, now.Round(0).Add(time.Duration(r.Budget.TimeS*float64(time.Second))-r.Elapsed))
+	}
+	for _, slot := range p.slots {
+		if rented, ok := slot.(Rented); ok {
+			ends = append(ends, rented.Until())
 		}
 	}
-	return end
+	if ends = slices.DeleteFunc(ends, time.Time.IsZero); len(ends) == 0 {
+		return time.Time{}
+	}
+	return slices.MinFunc(ends, time.Time.Compare)
 }

@@ -23,7 +23,8 @@ const (
 	Started                     // Trial is being launched
 	Progressed                  // Trial has turned to the stage in Text
 	Finished                    // Trial has ended
-	Noted                       // Text is news of a host
+	Noted                       // Text is news of a host or a rule
+	Alarmed                     // Text is a host's trouble that needs a person, while the run goes on
 )
 
 // Event is a step of a run.
@@ -76,7 +77,7 @@ func Run(ctx context.Context, p *Plan, journal *record.Journal, dir string, obse
 		return err
 	}
 	r := &run{
-		schedule: schedule{Plan: p, record: &journal.Record, earlier: len(journal.Trials), deadline: deadline(&journal.Record, time.Now())},
+		schedule: schedule{Plan: p, record: &journal.Record, earlier: len(journal.Trials), deadline: p.deadline(&journal.Record, time.Now())},
 		journal:  journal, dir: dir, observe: observe,
 		inbox: make(chan func()), busy: map[string]flight{}, waiting: map[string]time.Time{}, left: map[string]error{},
 	}

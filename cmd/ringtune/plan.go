@@ -35,7 +35,7 @@ func newPlanCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			slots, closeSlots, err := newSlots(c, sshConfig)
+			slots, closeSlots, err := newSlots(cmd.Context(), c, sshConfig, nil)
 			if err != nil {
 				return err
 			}

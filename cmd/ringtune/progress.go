@@ -46,7 +46,7 @@ func (p *progress) show(e tuner.Event) {
 		}
 		p.printf("trial %d: %s", t.Number, line)
 		p.warnings(t)
-	case tuner.Noted:
+	case tuner.Noted, tuner.Alarmed:
 		p.printf("%s", e.Text)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +16,6 @@ import (
 	"github.com/ringtune/ringtune/internal/durable"
 	"github.com/ringtune/ringtune/internal/learned"
 	"github.com/ringtune/ringtune/internal/record"
-	"github.com/ringtune/ringtune/launcher"
 	"github.com/ringtune/ringtune/reports"
 	"github.com/ringtune/ringtune/tuner"
 )
@@ -42,32 +40,6 @@ func newRunCommand() *cobra.Command {
 	return cmd
 }
 
-func addSSHConfigFlag(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVar(path, "ssh-config", "", "a `FILE` for ssh to read in place of ~/.ssh/config")
-}
-
-const patienceVariable = "RINGTUNE_HEARTBEAT_TIMEOUT"
-
-// newSlots returns a slot for each entry of hosts, and a function that ends their agents.
-func newSlots(c *configs.Campaign, sshConfig string) (slots []tuner.Slot, closeAll func(), err error) {
-	options := launcher.Options{Server: c.Server, Secrets: c.Secrets, SSHConfig: sshConfig}
-	if text := os.Getenv(patienceVariable); text != "" {
-		if options.Patience, err = time.ParseDuration(text); err != nil || options.Patience < time.Second {
-			return nil, nil, usagef("%s is %q; write a duration of at least 1s, such as 5m", patienceVariable, text)
-		}
-	}
-	var opened []*launcher.Slot
-	for _, nodes := range c.Hosts {
-		slot := launcher.NewSlot(nodes, options)
-		slots, opened = append(slots, slot), append(opened, slot)
-	}
-	return slots, func() {
-		for _, slot := range opened {
-			slot.Close()
-		}
-	}, nil
-}
-
 func runCampaign(ctx context.Context, c *configs.Campaign, dir, sshConfig string) error {
 	if err := checkNothingIsLost(dir, c.Source); err != nil {
 		return err
@@ -81,12 +53,12 @@ func runCampaign(ctx context.Context, c *configs.Campaign, dir, sshConfig string
 		return err
 	}
 
-	slots, closeSlots, err := newSlots(c, sshConfig)
+	display := &progress{out: os.Stderr, record: &journal.Record}
+	slots, closeSlots, err := newSlots(ctx, c, sshConfig, display.printf)
 	if err != nil {
 		return err
 	}
 	defer closeSlots()
-	display := &progress{out: os.Stderr, record: &journal.Record}
 	display.printf("checking %s", slotNames(slots))
 	plan, err := tuner.NewPlan(ctx, c, slots, learned.Dir())
 	if err != nil {

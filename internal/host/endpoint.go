@@ -10,11 +10,16 @@ type Endpoint struct {
 	SSH  string   // a destination, as the ssh command takes it
 	Via  []string // a command that runs its arguments on the node
 	GPUs []int    // the part of the node to use; nil for all of it
+
+	Name    string // for people and the record; by default, how it is reached
+	Address string // by which the other nodes of its group reach it; by default it is found out
 }
 
 // Machine names the node.
 func (e Endpoint) Machine() string {
 	switch {
+	case e.Name != "":
+		return e.Name
 	case e.SSH != "":
 		return e.SSH
 	case e.Via != nil:

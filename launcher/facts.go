@@ -1,0 +1,63 @@
+package launcher
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/wire"
+	"github.com/ringtune/ringtune/space"
+)
+
+// Facts describes each node as the server of a configuration would find it.
+func (s *Slot) Facts(ctx context.Context, c space.Config) ([]host.Facts, error) {
+	if err := s.connect(ctx); err != nil {
+		return nil, err
+	}
+	defer s.hurryWhenDone(ctx)()
+	var nodes []host.Facts
+	for i, cmd := range s.Commands(c) {
+		facts, err := call[host.Facts](ctx, s.links[i], wire.Facts, wire.FactsRequest{Process: s.process(cmd), Model: c.Model})
+		if err == nil {
+			err = s.inspect(ctx, s.links[i], cmd, len(c.Command), &facts)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if node := s.nodes[i]; facts.GPUError == "" && len(facts.GPUs) < len(node.GPUs) {
+			facts.Problems = append(facts.Problems, fmt.Sprintf("it lacks some of the GPUs %s; number them as nvidia-smi -L does", node.Devices()))
+		}
+		nodes = append(nodes, facts)
+	}
+	return nodes, nil
+}
+
+// inspect checks that a command's program exists, and asks the engine for its versions.
+func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs int, facts *host.Facts) error {
+	const lookUp = `p=$(command -v "$1") && { [ "$p" = "$1" ] && [ "${p#*/}" = "$p" ] || [ -x "$p" ]; } || { printf %s "$PATH"; exit 1; }`
+	var found wire.ExecReply
+	err := s.probe(ctx, l, cmd, [][]string{{"/bin/sh", "-c", lookUp, "sh", cmd.Argv[0]}}, func(reply wire.ExecReply) bool {
+		found = reply
+		return true
+	})
+	if err != nil {
+		return err
+	}
+	if found.Code != 0 {
+		facts.Problems = append(facts.Problems, missingProgram(cmd.Argv[0], found.Output, facts.Dir))
+		return nil
+	}
+	server := s.options.Server
+	return s.probe(ctx, l, cmd, server.VersionProbes(cmd.Argv[:ownArgs]), func(reply wire.ExecReply) bool {
+		facts.EngineVersion, facts.NCCLVersion = server.ParseVersions(reply.Output)
+		return facts.EngineVersion != ""
+	})
+}
+
+func missingProgram(program, path, dir string) string {
+	if strings.Contains(program, "/") {
+		return fmt.Sprintf("%s is not an executable file (commands start in %s); correct server.command", program, dir)
+	}
+	return fmt.Sprintf("%s is not on the PATH of a non-interactive shell (%s); give its full path in server.command", program, path)
+}
