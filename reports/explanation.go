@@ -43,11 +43,13 @@ func (p *page) effects(r *record.Record, v analysis.Verdict) {
 	if rows != nil {
 		p.table([]string{"Setting", "Best", "Worst measured", "Best over worst", "Direction"}, rows)
 	}
-	if names := others[analysis.Inert]; names != nil {
-		notes = append(notes, "Made no difference: "+strings.Join(names, ", ")+".")
-	}
-	if names := others[analysis.Unclear]; names != nil {
-		notes = append(notes, "Too few trials to tell: "+strings.Join(names, ", ")+".")
+	for _, group := range []struct {
+		bearing analysis.Bearing
+		label   string
+	}{{analysis.Inert, "Made no difference"}, {analysis.Unclear, "Too few trials to tell"}, {analysis.Unvaried, "Measured at only one value"}} {
+		if names := others[group.bearing]; names != nil {
+			notes = append(notes, group.label+": "+strings.Join(names, ", ")+".")
+		}
 	}
 	p.list(notes)
 }

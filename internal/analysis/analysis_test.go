@@ -139,7 +139,7 @@ func TestEffects(t *testing.T) {
 		{Setting: "chunk", Bearing: Matters, Spread: 0.32, Best: "4", Direction: "between"},
 		{Setting: "wait", Bearing: Matters, Spread: 0.17, Best: "1", Worst: "4", Direction: "lower", Edge: "bottom"},
 		{Setting: "idle", Bearing: Inert},
-		{Setting: "untried", Bearing: Unclear},
+		{Setting: "untried", Bearing: Unvaried},
 	}
 	got := Effects(r, record.Trial{Point: best})
 	got[2].Worst = "" // either end

@@ -23,18 +23,19 @@ type Bearing string
 
 // The bearings.
 const (
-	Matters Bearing = "matters"
-	Inert   Bearing = "none"
-	Unclear Bearing = "unclear"
+	Matters  Bearing = "matters"
+	Inert    Bearing = "none"
+	Unclear  Bearing = "unclear"
+	Unvaried Bearing = "unvaried" // only one value was measured
 )
 
 // Effect is the model's estimate of what one setting does, with the others held at the best trial's values.
 type Effect struct {
 	Setting   string  `json:"setting"`
 	Bearing   Bearing `json:"effect"`
-	Spread    float64 `json:"spread"`              // by which its best value beats its worst, among those measured
-	Best      string  `json:"best,omitempty"`      // these and the rest only where it matters
-	Worst     string  `json:"worst,omitempty"`     //
+	Spread    float64 `json:"spread"`         // by which its best value beats its worst, among those measured
+	Best      string  `json:"best,omitempty"` // these and the rest only where it matters
+	Worst     string  `json:"worst,omitempty"`
 	Direction string  `json:"direction,omitempty"` // for numbers: higher, lower or between
 	Edge      string  `json:"edge,omitempty"`      // top or bottom, if the best trial has that end of the range and more may lie beyond
 }
@@ -88,7 +89,7 @@ func byNumber(a, b space.Value) int {
 func effect(model *search.Model, p space.Param, centre space.Point, values []space.Value) Effect {
 	e := Effect{Setting: p.Name, Bearing: Unclear}
 	if len(values) < 2 {
-		return e
+		return Effect{Setting: p.Name, Bearing: Unvaried}
 	}
 	with := func(v space.Value) space.Point {
 		point := maps.Clone(centre)

@@ -30,6 +30,9 @@ search:
       default: {}
       p2p: {env: {NCCL_P2P_LEVEL: SYS, NCCL_MIN_NCHANNELS: 16, NCCL_BUFFSIZE: 8MiB}}
       host-memory: {env: {NCCL_P2P_DISABLE: 1, NCCL_MIN_NCHANNELS: 16, NCCL_BUFFSIZE: 32MiB}}
+  start_from:                     # hunches to try first
+    - {name: a forum, flags: {moe-runner-backend: flashinfer_trtllm}}
+    - {name: a colleague, flags: {disable-cuda-graph: true}}
   require: ["cuda_graph_max_bs_decode <= max_running_requests"]
 
 # Requests and windows are this short only so that the demo takes a minute.
@@ -41,5 +44,5 @@ measure: {warmup: 600ms, window: 1200ms, output_check: false}
 goal:
   maximize: output_tok_s
 
-budget: {trials: 16}
+budget: {trials: 15}
 confirm: {launches: 3, soak: 2s}
