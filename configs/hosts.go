@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/space"
 )
 
 const maxGPUIndex = 255
@@ -14,15 +15,24 @@ func (p *parser) parseHosts(n node) {
 		p.errorf(n, "the list is empty; name an ssh destination, or remove the key to run on this machine")
 	}
 	c := p.campaign
+	var taken []host.Endpoint
 	for _, item := range n.each() {
-		before := len(p.errors)
-		e := p.parseEndpoint(item)
-		for _, nodes := range c.Hosts {
-			if len(p.errors) == before && overlap(e, nodes[0]) {
-				p.errorf(item, "%s would share GPUs with the entry %s; list a host once, or give each entry its own gpus", e, nodes[0])
+		entries, grouped := []node{item}, item.has("nodes")
+		if grouped {
+			entries = p.parseGroup(p.fields(item, "nodes").get("nodes"))
+		}
+		var nodes []host.Endpoint
+		for _, entry := range entries {
+			before := len(p.errors)
+			e := p.parseEndpoint(entry, grouped)
+			if i := slices.IndexFunc(taken, func(other host.Endpoint) bool { return overlap(e, other) }); i >= 0 && len(p.errors) == before && !entry.has("slurm") {
+				p.errorf(entry, "%s would share GPUs with the entry %s; list a host once, or give each entry its own gpus", e, taken[i])
+			}
+			if nodes = append(nodes, e); !entry.has("slurm") {
+				taken = append(taken, e)
 			}
 		}
-		c.Hosts = append(c.Hosts, []host.Endpoint{e})
+		c.Hosts = append(c.Hosts, nodes)
 	}
 	if c.Hosts == nil {
 		c.Hosts = [][]host.Endpoint{{{}}}
@@ -34,22 +44,29 @@ func overlap(a, b host.Endpoint) bool {
 	return a.Machine() == b.Machine() && (a.GPUs == nil || b.GPUs == nil || shared)
 }
 
-func (p *parser) parseEndpoint(n node) host.Endpoint {
+func (p *parser) parseEndpoint(n node, grouped bool) host.Endpoint {
 	if n.kind != mapping {
 		return host.Endpoint{SSH: p.destination(n)}
 	}
-	if n.has("slurm") {
+	if n.has("slurm") && !grouped {
 		return p.parseSlurm(p.fields(n, "slurm").get("slurm"))
 	}
-	if n.has("nodes") {
-		p.errorf(n.get("nodes"), "this release does not support nodes; name one host for each server, by ssh or via")
+	keys := []string{"ssh", "via", "gpus", "name"}
+	if grouped {
+		keys = append(keys, "address", "env", "flags")
+	} else if n.has("env") || n.has("flags") {
+		p.errorf(n, "settings of one host would make its trials unlike the others'; put them under server, or list the host under nodes")
 		return host.Endpoint{}
 	}
-	n = p.fields(n, "ssh", "via", "gpus")
+	n = p.fields(n, keys...)
 	if n.has("ssh") && n.has("via") {
 		p.errorf(n, "ssh and via are two ways to reach a host; keep one")
 	}
-	return host.Endpoint{SSH: p.destination(n.get("ssh")), Via: p.words(n.get("via")), GPUs: p.parseGPUs(n.get("gpus"))}
+	return host.Endpoint{
+		SSH: p.destination(n.get("ssh")), Via: p.words(n.get("via")), GPUs: p.parseGPUs(n.get("gpus")),
+		Name: p.text(n.get("name"), ""), Address: p.text(n.get("address"), ""),
+		Env: p.nodeSettings(n.get("env"), space.Env), Flags: p.nodeSettings(n.get("flags"), space.Flag),
+	}
 }
 
 // destination returns "" for this machine.

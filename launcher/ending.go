@@ -1,11 +1,11 @@
 package launcher
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
@@ -94,10 +94,17 @@ func (t *trial) conclude(ctx context.Context, ending error, stops []wire.StopRep
 var ownFault = []diagnose.Class{diagnose.BadArgs, diagnose.Unsupported, diagnose.NCCLUsage, diagnose.ModelLoad, diagnose.WrongOutput, diagnose.Hardware}
 
 func (t *trial) failure(seen *symptom, stops []wire.StopReply) *record.Failure {
-	cause := rootCause(seen, stops)
+	node, witnesses := t.firstToFail(stops), stops
+	if len(stops) > 1 && node >= 0 {
+		witnesses = stops[node : node+1]
+	}
+	cause := rootCause(seen, witnesses)
 	f := &record.Failure{
 		Class: cause.Class, Blame: record.BlameConfig, Evidence: cause.Evidence, Line: cause.Line, Rank: cause.Rank, Advice: cause.Advice,
 		During: t.stage, Phase: diagnose.Serving,
+	}
+	if len(stops) > 1 && node >= 0 {
+		f.Node, f.NodeRank = t.nodes[node].String(), node
 	}
 	if t.stage == StartUp {
 		if f.Phase = diagnose.Loading; cause.Phase == diagnose.GraphCapture {
@@ -105,8 +112,11 @@ func (t *trial) failure(seen *symptom, stops []wire.StopReply) *record.Failure {
 		}
 	}
 	f.External = f.Class == diagnose.PortInUse || seen.Class == diagnose.GPUBusy
-	for _, stop := range stops {
-		if f.GPUs = cmp.Or(f.GPUs, stop.GPUs); stop.Intruder != "" && !slices.Contains(ownFault, f.Class) {
+	for i, stop := range stops {
+		if len(stops) > 1 && stop.GPUs != "" {
+			stop.GPUs = fmt.Sprintf("%s: %s", t.nodes[i], stop.GPUs)
+		}
+		if f.GPUs = strings.Trim(f.GPUs+"; "+stop.GPUs, "; "); stop.Intruder != "" && !slices.Contains(ownFault, f.Class) {
 			f.Class, f.External, f.Advice = diagnose.GPUBusy, true, stop.Intruder+"; see what uses it with nvidia-smi"
 		}
 	}

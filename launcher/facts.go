@@ -30,7 +30,11 @@ func (s *Slot) Facts(ctx context.Context, c space.Config) ([]host.Facts, error) 
 		}
 		nodes = append(nodes, facts)
 	}
-	return nodes, nil
+	problem, err := s.findRoutes(ctx, c)
+	if problem != "" {
+		nodes[0].Problems = append(nodes[0].Problems, problem)
+	}
+	return nodes, err
 }
 
 // inspect checks that a command's program exists, and asks the engine for its versions.

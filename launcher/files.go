@@ -18,8 +18,8 @@ var ErrFiles = errors.New("the trial's files cannot be written")
 // trialFiles is a trial's folder. Once a server runs, a failed write is remembered and the trial goes on.
 type trialFiles struct {
 	dir     string
-	logs    []*logFile // one for each node
-	samples []byte
+	logs    []*logFile     // one for each node
+	samples map[int][]byte // by node
 	err     error
 }
 
@@ -37,7 +37,7 @@ func (l *logFile) Write(p []byte) (int, error) {
 }
 
 func createTrialFiles(dir string, nodes int) (*trialFiles, error) {
-	f, err := &trialFiles{dir: dir}, os.MkdirAll(dir, 0o777)
+	f, err := &trialFiles{dir: dir, samples: map[int][]byte{}}, os.MkdirAll(dir, 0o777)
 	for node := 0; err == nil && node < nodes; node++ {
 		log := &logFile{}
 		if log.file, err = os.Create(f.path("server", node, ".log")); err == nil {
@@ -69,22 +69,22 @@ func (f *trialFiles) writeStacks(node int, stacks string) {
 	}
 }
 
-func (f *trialFiles) writeSamples(level string, reply wire.LoadReply) {
+func (f *trialFiles) writeSamples(node int, level string, reply wire.LoadReply) {
 	for _, s := range reply.Samples {
-		f.samples = fmt.Appendf(f.samples, "%s,%.3f,%d", level, s.Time.Sub(reply.Result.Start).Seconds(), s.Index)
+		row := fmt.Appendf(f.samples[node], "%s,%.3f,%d", level, s.Time.Sub(reply.Result.Start).Seconds(), s.Index)
 		for _, figure := range []*float64{s.PowerW, s.EnergyJ, s.UtilizationPct, s.MemoryMiB, s.ClockMHz, s.TemperatureC} {
-			if f.samples = append(f.samples, ','); figure != nil {
-				f.samples = strconv.AppendFloat(f.samples, *figure, 'f', -1, 64)
+			if row = append(row, ','); figure != nil {
+				row = strconv.AppendFloat(row, *figure, 'f', -1, 64)
 			}
 		}
-		f.samples = fmt.Appendf(f.samples, ",%s\n", strings.Join(s.Throttle, " "))
+		f.samples[node] = fmt.Appendf(row, ",%s\n", strings.Join(s.Throttle, " "))
 	}
 }
 
 func (f *trialFiles) close() error {
-	if f.samples != nil {
+	for node, samples := range f.samples {
 		const header = "level,seconds,gpu,power_w,energy_j,utilization_pct,memory_mib,clock_mhz,temperature_c,throttle\n"
-		f.err = errors.Join(f.err, os.WriteFile(filepath.Join(f.dir, "gpu.csv"), append([]byte(header), f.samples...), 0o666))
+		f.err = errors.Join(f.err, os.WriteFile(f.path("gpu", node, ".csv"), append([]byte(header), samples...), 0o666))
 	}
 	for _, log := range f.logs {
 		f.err = errors.Join(f.err, log.err, log.file.Close())

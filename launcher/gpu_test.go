@@ -189,3 +189,24 @@ func TestSomeoneElsesMemoryIsNeverTheSettingsFault(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestPowerComesFromEveryNode(t *testing.T) {
+	t.Parallel()
+	job := groupJob(t)
+	job.Loads[0].Options.Window = time.Second
+	var nodes []host.Endpoint
+	for _, watts := range []string{"100", "250"} {
+		e, _, set := stubbedHost(t)
+		set("power0", watts)
+		set("power1", watts)
+		nodes = append(nodes, e)
+	}
+	outcome := mustRun(t.Context(), t, newGroup(t, job, nodes...), job)
+	if outcome.State != record.OK {
+		t.Fatalf("failure %+v", outcome.Failure)
+	}
+	if result := outcome.Results[0]; result.Metrics["power_w"] != 700 || result.GPUs[3].Node != 1 || result.Metrics["output_tok_s_per_gpu"] != result.Metrics["output_tok_s"]/4 {
+		t.Errorf("result %+v", result)
+	}
+	testkit.Contains(t, testkit.Read(t, job.Dir+"/gpu-node1.csv"), ",1,250,")
+}

@@ -36,11 +36,10 @@ func (t *trial) measureAll(ctx context.Context) error {
 
 func (t *trial) measure(ctx context.Context, stage string, load wire.LoadRequest) (*record.Result, error) {
 	t.enter(stage)
-	spread := len(t.links) > 1 // then one node's GPUs are not the server's
-	if spread {
+	if len(t.links) > 1 { // the first node sees only its own GPUs until the window has closed
 		load.Cutoffs = slices.DeleteFunc(slices.Clone(load.Cutoffs), func(c wire.Cutoff) bool { return goal.NeedsGPU(c.Metric) })
 	}
-	reply, err := call[wire.LoadReply](ctx, t.links[0], wire.Load, load)
+	reply, err := t.load(ctx, load)
 	switch {
 	case err != nil:
 		return nil, err
@@ -51,10 +50,6 @@ func (t *trial) measure(ctx context.Context, stage string, load wire.LoadRequest
 	case reply.Failure != "":
 		return nil, requestsFailed(reply.Failure)
 	}
-	if spread {
-		reply.GPUs = nil
-	}
-	t.files.writeSamples(t.stage, reply)
 	result := measure.Result(load, reply)
 	return &result, t.judge(load, &result)
 }

@@ -32,7 +32,8 @@ type Options struct {
 type Slot struct {
 	options Options
 	nodes   []host.Endpoint
-	links   []*link // nil until a node has been reached
+	links   []*link      // nil until a node has been reached
+	routes  []wire.Route // from each of several nodes to the first, once Facts has found them
 }
 
 // NewSlot returns a slot whose first node serves the API.
@@ -87,6 +88,9 @@ func (s *Slot) hurryWhenDone(ctx context.Context) func() bool {
 // ErrWedged means that a host cannot be used again until a person has seen to it.
 var ErrWedged = errors.New("it needs a reset, which ringtune never does")
 
+// ErrLeased means that another run has the slot's GPUs.
+var ErrLeased = errors.New("wait for that run to end, or give this one other gpus under hosts")
+
 // ErrGone means that a slot's nodes have been taken away for good.
 var ErrGone = errors.New("the same command continues the run on new nodes")
 
@@ -102,6 +106,8 @@ func (s *Slot) Clear(ctx context.Context, job Job) error {
 			return err
 		case obstacle.Wedged != "":
 			return fmt.Errorf("%s: %s; %w", s.links[i].name, obstacle.Wedged, ErrWedged)
+		case obstacle.Leased:
+			return fmt.Errorf("%s: %s; %w", s.links[i].name, obstacle.Busy, ErrLeased)
 		case obstacle.Busy != "":
 			return errors.New(obstacle.Busy)
 		}
@@ -120,6 +126,7 @@ func (s *Slot) startRequests(job Job) []wire.StartRequest {
 		requests = append(requests, wire.StartRequest{Process: s.process(cmd), GPUs: server.GPUs(job.Config) / len(s.nodes), APIKey: key.Text})
 		requests[i].Exact = server.AppendArgs && len(server.VersionProbes(job.Config.Command)) > 0
 		if job.Run != "" {
+			requests[i].Holder = job.Title
 			requests[i].Owner = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, job.Run, s.Name(), i)))
 		}
 	}
@@ -131,7 +138,13 @@ func (s *Slot) startRequests(job Job) []wire.StartRequest {
 func (s *Slot) Commands(c space.Config) []host.Command {
 	var commands []host.Command
 	for rank, node := range s.nodes {
-		cmd := s.options.Server.Launch(c, rank)
+		place := engine.Place{Rank: rank, Nodes: len(s.nodes)}
+		if s.routes != nil {
+			place.Head, place.Address, place.Interface = s.routes[rank].To.Host, s.routes[rank].From.Host, s.routes[rank].From.Interface
+		} else if len(s.nodes) > 1 {
+			place.Head = cmp.Or(s.nodes[0].Address, s.nodes[0].Machine())
+		}
+		cmd := s.options.Server.LaunchAt(s.configAt(c, rank), place)
 		if node.GPUs != nil {
 			cmd.Env["CUDA_VISIBLE_DEVICES"] = node.Devices()
 			cmd.Env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID" // makes CUDA's numbers those of nvidia-smi
@@ -139,6 +152,23 @@ func (s *Slot) Commands(c space.Config) []host.Command {
 		commands = append(commands, cmd)
 	}
 	return commands
+}
+
+// configAt adds a node's own settings.
+func (s *Slot) configAt(c space.Config, rank int) space.Config {
+	with := func(settings map[string]space.Value, own map[string]host.Setting) map[string]space.Value {
+		merged := map[string]space.Value{}
+		maps.Copy(merged, settings)
+		for name, v := range own {
+			merged[name] = space.Value{Kind: space.Kind(v.Kind), Text: v.Text}
+		}
+		return merged
+	}
+	c.Flags, c.Env = with(c.Flags, s.nodes[rank].Flags), with(c.Env, s.nodes[rank].Env)
+	maps.DeleteFunc(c.Flags, func(_ string, v space.Value) bool {
+		return v.Kind == space.Unset || v == space.Value{Kind: space.Switch, Text: "false"} && !s.options.Server.Dialect.Negates
+	})
+	return c
 }
 
 // process adds the secrets that a command names, and no others.

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/engine"
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/wire"
 	"github.com/ringtune/ringtune/space"
@@ -27,6 +29,7 @@ const (
 // Job is one launch and what to measure on it.
 type Job struct {
 	Run            string // names the run, so that a server which it lost touch with can be ended; may be empty
+	Title          string // of the run, for another that wants its GPUs
 	Config         space.Config
 	IdleMiB        map[int]float64 // what the first node's GPUs hold when they are free, if that is known
 	ReadyPath      string
@@ -51,6 +54,13 @@ type trial struct {
 	files   *trialFiles
 	stage   string
 	outcome record.Outcome
+
+	death struct { // the first that a watch saw
+		sync.Once
+		node int
+		at   time.Time
+	}
+	stopped time.Time
 }
 
 // Run launches a job, measures it and stops it. A crash is an Outcome, and so is the end
@@ -102,10 +112,12 @@ func (t *trial) drive(parent context.Context) error {
 	var watches sync.WaitGroup
 	defer watches.Wait()
 	defer cancel(nil)
-	for _, l := range t.links {
+	for node, l := range t.links {
 		watches.Go(func() {
 			if _, err := call[struct{}](ctx, l, wire.Watch, nil); err != nil {
 				cancel(err)
+			} else {
+				t.death.Do(func() { t.death.node, t.death.at = node, time.Now() })
 			}
 			cancel(died)
 		})
@@ -137,19 +149,29 @@ func (t *trial) enter(stage string) {
 }
 
 func (t *trial) start(ctx context.Context) (launched time.Time, err error) {
+	if len(t.links) > 1 {
+		meeting, err := call[wire.ConveneReply](ctx, t.links[0], wire.Convene, wire.ConveneRequest{})
+		if err != nil {
+			return launched, err
+		}
+		t.outcome.HeadPort = meeting.Port
+	}
 	for i, request := range t.startRequests(t.job) {
+		request.Command = request.Command.Meeting(cmp.Or(t.outcome.HeadPort, host.ExportedHeadPort))
 		reply, err := call[wire.StartReply](ctx, t.links[i], wire.Start, request)
 		t.outcome.Warnings = append(t.outcome.Warnings, reply.Notes...)
 		switch {
 		case err != nil:
 			return launched, err
 		case reply.Obstacle != wire.Obstacle{}:
+			t.death.node, t.death.at = i, time.Now()
 			return launched, obstructed(reply.Obstacle)
 		case i == 0:
 			launched, t.outcome.Port = time.Now(), reply.Port
 		}
 		t.files.writeLaunch(i, request.Command, reply.Port)
 		if reply.NotStarted != "" {
+			t.death.node, t.death.at = i, time.Now()
 			return launched, notStarted(reply.NotStarted)
 		}
 	}
@@ -159,7 +181,7 @@ func (t *trial) start(ctx context.Context) (launched time.Time, err error) {
 func (t *trial) awaitReady(ctx context.Context) error {
 	job := t.job
 	request := wire.ReadyRequest{Path: job.ReadyPath, Model: job.Config.Model, Timeout: job.StartupTimeout, StallTimeout: job.StallTimeout}
-	reply, err := call[wire.ReadyReply](ctx, t.links[0], wire.Ready, request)
+	reply, err := t.askReady(ctx, request)
 	switch reply.Unready {
 	case wire.Refused:
 		return refused(reply.LastSeen)
@@ -191,6 +213,7 @@ func (t *trial) learnSettings(ctx context.Context) {
 // stop ends the server on every node at once.
 func (t *trial) stop(ctx context.Context, request wire.StopRequest) ([]wire.StopReply, error) {
 	replies, errs := make([]wire.StopReply, len(t.links)), make([]error, len(t.links))
+	t.stopped = time.Now()
 	var stops sync.WaitGroup
 	for i, l := range t.links {
 		stops.Go(func() {

@@ -110,7 +110,7 @@ func (p *page) lessons(r *record.Record) {
 		}
 		var support []string
 		for _, number := range l.Trials {
-			support = append(support, trialLink(record.Trial{Number: number}, "server.log"))
+			support = append(support, trialLink(record.Trial{Number: number}, ""))
 		}
 		if l.Earlier > 0 {
 			support = append(support, fmt.Sprintf("%d in earlier runs", l.Earlier))

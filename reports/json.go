@@ -142,7 +142,7 @@ func newJSONTrial(t record.Trial) jsonTrial {
 	return jsonTrial{
 		Number: t.Number, Phase: t.Phase, State: t.State, Host: t.Slot, Attempt: t.Attempt, Check: t.Check,
 		Origin: t.Origin, Leader: t.Leader, Repeats: t.Repeats, Started: t.Started, Ended: t.Ended,
-		Model: t.Config.Model, Flags: asLaunched(t.Config.Flags), Env: asLaunched(t.Config.Env), Argv: t.Commands[0].At(address).Argv,
+		Model: t.Config.Model, Flags: asLaunched(t.Config.Flags), Env: asLaunched(t.Config.Env), Argv: t.Commands[0].Meeting(cmp.Or(t.HeadPort, host.HeadPort)).At(address).Argv,
 		Score: t.Score, StartupS: t.StartupS, Results: append([]record.Result{}, t.Results...), Soak: t.Soak, Shortened: t.Shortened,
 		Failure: t.Failure, Reported: t.Reported, Overrides: t.Overrides, Warnings: slices.Concat(t.Cautions, t.Warnings, Overrides(t)),
 	}

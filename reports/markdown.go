@@ -66,9 +66,17 @@ func (p *page) progress(r *record.Record) {
 func (p *page) configuration(r *record.Record, v analysis.Verdict) {
 	best := v.Best
 	p.block("## Best configuration")
-	command := best.Commands[0].At(r.Listen).Shell()
-	p.block("[best.sh](best.sh) runs this:")
-	p.block("%[1]ssh\n%[2]s\n%[1]s", fence(command, 3), command)
+	for node, command := range exported(r, best) {
+		switch {
+		case len(best.Commands) == 1:
+			p.block("[best.sh](best.sh) runs this:")
+		case node == 0:
+			p.block("[best.sh](best.sh) is to be started on each of the %d nodes. On node 0 it runs this:", len(best.Commands))
+		default:
+			p.block("On node %d:", node)
+		}
+		p.block("%[1]ssh\n%[2]s\n%[1]s", fence(command.Shell(), 3), command.Shell())
+	}
 	var rows [][]string
 	for _, d := range differences(r, *best) {
 		rows = append(rows, []string{code(d.setting), code(d.from), code(d.to)})
@@ -116,12 +124,16 @@ func (p *page) setup(r *record.Record) {
 
 	var rows [][]string
 	for _, slot := range r.Slots {
-		for _, node := range slot.Nodes {
+		for rank, node := range slot.Nodes {
+			part := ""
+			if len(slot.Nodes) > 1 {
+				part = fmt.Sprintf("%d: %s", rank, prose(node.Hostname))
+			}
 			rows = append(rows, []string{
-				code(slot.Name), prose(node.Hardware()), prose(node.Driver), prose(node.GPUSource), strconv.Itoa(node.CPUs),
+				code(slot.Name), part, prose(node.Hardware()), prose(node.Driver), prose(node.GPUSource), strconv.Itoa(node.CPUs),
 				prose(r.Engine + " " + cmp.Or(node.EngineVersion, "(version unknown)")), prose(node.NCCLVersion),
 			})
 		}
 	}
-	p.table([]string{"Host", "GPUs", "Driver", "Read through", "CPUs", "Engine", "NCCL"}, rows)
+	p.table([]string{"Host", "Node", "GPUs", "Driver", "Read through", "CPUs", "Engine", "NCCL"}, rows)
 }

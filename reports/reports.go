@@ -11,6 +11,7 @@ import (
 
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/durable"
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
 )
 
@@ -31,10 +32,23 @@ func Write(dir string, r *record.Record) error {
 
 func script(r *record.Record, best *record.Trial) []byte {
 	comments := []string{fmt.Sprintf("The best configuration that ringtune found for %s.", r.Name), Verdict(r)}
+	var hostnames []string
 	for _, slot := range r.Slots {
 		if slot.Name == best.Slot {
 			comments = append(comments, fmt.Sprintf("It was measured on %s, started in %s.", slot.Name, slot.Nodes[0].Dir))
+			for _, node := range slot.Nodes {
+				hostnames = append(hostnames, node.Hostname)
+			}
 		}
 	}
-	return best.Commands[0].At(r.Listen).Script(comments...)
+	return host.GroupScript(exported(r, best), hostnames, comments...)
+}
+
+// exported returns a trial's commands, one for each node, on the user's own address.
+func exported(r *record.Record, t *record.Trial) []host.Command {
+	var commands []host.Command
+	for _, c := range t.Commands {
+		commands = append(commands, c.Meeting(host.ExportedHeadPort).At(r.Listen))
+	}
+	return commands
 }

@@ -17,9 +17,9 @@ import (
 func Outcome(r *record.Record, t record.Trial) string {
 	switch {
 	case t.Failure != nil && t.HostFault():
-		return Plain(fmt.Sprintf("failed through its host (%s): %s", t.Failure.Class, t.Failure.Evidence))
+		return Plain(fmt.Sprintf("failed through its host (%s)%s: %s", t.Failure.Class, culprit(t.Failure), t.Failure.Evidence))
 	case t.Failure != nil:
-		return Plain(fmt.Sprintf("failed (%s): %s", t.Failure.Class, t.Failure.Evidence))
+		return Plain(fmt.Sprintf("failed (%s)%s: %s", t.Failure.Class, culprit(t.Failure), t.Failure.Evidence))
 	case t.State == record.Stopped && !math.IsNaN(analysis.Value(r, t)):
 		return fmt.Sprintf("stopped at about %s, because %s", goal.Format(r.Goal.Metric, analysis.Value(r, t)), t.Shortened)
 	case t.State != record.OK && t.Shortened != "":
@@ -37,6 +37,16 @@ func Outcome(r *record.Record, t record.Trial) string {
 		line += " at " + goal.Format("power_w", watts)
 	}
 	return line
+}
+
+func culprit(f *record.Failure) string {
+	switch {
+	case f.Node == "":
+		return ""
+	case f.Rank != nil:
+		return fmt.Sprintf(", first on node %d (%s), rank %d", f.NodeRank, f.Node, *f.Rank)
+	}
+	return fmt.Sprintf(", first on node %d (%s)", f.NodeRank, f.Node)
 }
 
 // gain compares a trial with the baseline of its own slot, since hosts differ a little.

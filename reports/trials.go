@@ -23,7 +23,7 @@ func (p *page) ranking(r *record.Record) {
 		return
 	}
 	slices.SortStableFunc(ranked, func(a, b record.Trial) int {
-		return cmp.Or(cmp.Compare(tier(a), tier(b)), r.Goal.Order(analysis.Value(r, a), analysis.Value(r, b)))
+		return cmp.Or(cmp.Compare(tier(a), tier(b)), r.Goal.Order(analysis.Value(r, a)/r.Edge(a.Slot), analysis.Value(r, b)/r.Edge(b.Slot)))
 	})
 	// The objective gets a column of its own only if no other shows it.
 	shown := slices.Contains([]string{"output_tok_s", "total_tok_s", "power_w", "ttft.p50", "tpot.p50"}, r.Goal.Metric) && !r.Goal.Geomean
@@ -50,6 +50,9 @@ func (p *page) ranking(r *record.Record) {
 		})
 	}
 	p.block("## Trials")
+	if len(r.Slots) > 1 {
+		p.block("Each is ranked against the baseline of its own host.")
+	}
 	p.cappedTable([]string{
 		"Rank", "Trial", "Host", code(r.Goal.Metric), "Against baseline", "Level",
 		"Output", "Total", "Power", "TTFT p50", "TPOT p50", "Note", "Changes",
@@ -91,7 +94,7 @@ func (p *page) failures(r *record.Record) {
 		}
 		link := strconv.Itoa(t.Number)
 		if t.Port != "" { // it was started, so it has a log
-			link = trialLink(t, "server.log")
+			link = trialLink(t, f.Log())
 		}
 		rows = append(rows, []string{link, code(string(f.Class)), string(f.Blame), prose(during(f)), code(f.Evidence), prose(f.GPUs), settings(r, t)})
 		if line := fmt.Sprintf("%s: %s", code(string(f.Class)), prose(f.Advice)); f.Advice != "" && !slices.Contains(advice, line) {
@@ -110,6 +113,9 @@ func during(f *record.Failure) string {
 	text := f.During
 	if f.Phase == diagnose.GraphCapture {
 		text = "graph capture"
+	}
+	if f.Node != "" {
+		text += fmt.Sprintf(", first on node %d (%s)", f.NodeRank, f.Node)
 	}
 	if f.Rank != nil {
 		text += fmt.Sprintf(", rank %d", *f.Rank)

@@ -19,10 +19,11 @@ const hopeless = 1.08
 type referee struct {
 	goal   goal.Goal
 	rival  *record.Trial      // the last of those that would be confirmed; nil if none meets the limits
+	edge   float64            // of this trial's host over the rival's
 	levels []goal.Measurement // all that the trial is to measure
 }
 
-func (s schedule) referee(loads []wire.LoadRequest) referee {
+func (s schedule) referee(slot string, loads []wire.LoadRequest) referee {
 	r := referee{goal: s.record.Goal}
 	for _, load := range loads {
 		r.levels = append(r.levels, measure.Subject(load))
@@ -31,18 +32,21 @@ func (s schedule) referee(loads []wire.LoadRequest) referee {
 	ranked = slices.DeleteFunc(ranked, func(t record.Trial) bool { return t.Objective == nil })
 	if top := max(1, s.Campaign.Confirm.Top); len(ranked) >= top {
 		r.rival = &ranked[top-1]
-	} else if i := slices.IndexFunc(s.record.Trials, func(t record.Trial) bool { return t.Phase == record.Baseline && t.Objective != nil }); i >= 0 {
-		r.rival = new(s.record.Trials[i])
+	} else if baseline := s.record.Baseline(slot); baseline.Objective != nil {
+		r.rival = new(*baseline)
+	}
+	if r.rival != nil {
+		r.edge = s.record.Edge(slot) / s.record.Edge(r.rival.Slot)
 	}
 	return r
 }
 
-// worse returns a figure of the goal's metric, worsened by the hopeless factor n times.
+// worse returns a figure of the rival's as this host would give it, worsened by the hopeless factor n times.
 func (r referee) worse(x float64, n int) float64 {
 	if r.goal.Minimize {
 		n = -n
 	}
-	return x / math.Pow(hopeless, float64(n))
+	return x * r.edge / math.Pow(hopeless, float64(n))
 }
 
 func (r referee) scored() []goal.Measurement {

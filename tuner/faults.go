@@ -1,6 +1,7 @@
 package tuner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -119,12 +120,12 @@ func (r *run) baselineFailed(t record.Trial) error {
 	if t.Check {
 		what = "the host is at fault: the baseline, which had worked, failed"
 	}
-	reason := fmt.Sprintf("%s on %s (%s): %s", what, t.Slot, f.Class, f.Evidence)
+	reason := fmt.Sprintf("%s on %s (%s): %s", what, cmp.Or(f.Node, t.Slot), f.Class, f.Evidence)
 	if f.Advice != "" {
 		reason += "; " + f.Advice
 	}
 	if t.Port != "" {
-		reason += fmt.Sprintf(" (log: %s)", filepath.Join(r.dir, t.Dir(), "server.log"))
+		reason += fmt.Sprintf(" (log: %s)", filepath.Join(r.dir, t.Dir(), f.Log()))
 	}
 	return errors.New(reason)
 }

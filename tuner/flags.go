@@ -47,6 +47,9 @@ func (p *Plan) checkFlags(ctx context.Context, slot interface {
 		if help == nil {
 			continue
 		}
+		if !asked && len(p.Hosts) > 0 && len(p.Hosts[0].Nodes) > 1 && help.Check("nnodes", space.Scalar("2")) != nil {
+			mistakes = append(mistakes, c.Mistake("hosts", build+" has no --nnodes, so it cannot be started across nodes; upgrade "+c.Server.Name)...)
+		}
 		for _, flag := range slices.Sorted(maps.Keys(config.Flags)) {
 			key, searched := p.keyOf(candidate, flag)
 			u := use{build, key, config.Flags[flag]}

@@ -17,15 +17,19 @@ import (
 // resumeSlackMiB allows for a desktop session or a monitor that has appeared on a GPU since the run last stopped.
 const resumeSlackMiB = 2048
 
+// identify tells a run from a copy of its directory, which has the same ID.
+func identify(id, name, dir string) (run, title string) {
+	place, _ := filepath.Abs(dir)
+	return id + place, "the run " + name + " in " + place
+}
+
 func (r *run) job(t record.Trial) launcher.Job {
 	c := r.Campaign
 	job := launcher.Job{
 		Config: t.Config, ReadyPath: c.ReadyPath, StartupTimeout: c.StartupTimeout, StallTimeout: c.Measure.StallTimeout,
 		MaxErrorRate: c.Measure.MaxErrorRate, Dir: filepath.Join(r.dir, t.Dir()),
 	}
-	// A copy of the directory is another run, with the same ID.
-	place, _ := filepath.Abs(r.dir)
-	job.Run = r.record.ID + place
+	job.Run, job.Title = identify(r.record.ID, c.Name, r.dir)
 	if baseline := r.record.Baseline(t.Slot); baseline != nil {
 		job.IdleMiB = maps.Clone(baseline.IdleMiB)
 		for gpu := range job.IdleMiB {

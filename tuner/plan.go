@@ -151,61 +151,6 @@ func (p *Plan) checkSpace() error {
 	return p.Campaign.Mistake("search", cause+"; widen the search, change the baseline, or switch a rule off under rules.disable")
 }
 
-func (p *Plan) checkHosts() error {
-	for _, h := range p.Hosts {
-		for _, node := range h.Nodes {
-			for _, note := range node.Notes {
-				p.Warnings = append(p.Warnings, h.Name+": "+note)
-			}
-			if len(node.Problems) > 0 {
-				return fmt.Errorf("%s: %s", h.Name, node.Problems[0])
-			}
-			if need := p.streams() + spareFiles; node.OpenFiles > 0 && node.OpenFiles < need {
-				return fmt.Errorf("%s: a process may open %d files, and %d streams need about %d; raise the hard limit (nofile in /etc/security/limits.conf), or lower the concurrency",
-					h.Name, node.OpenFiles, p.streams(), need)
-			}
-		}
-		if difference := unlike(p.Hosts[0].Nodes, h.Nodes); difference != "" {
-			return fmt.Errorf("%s and %s differ in %s, so their trials could not be compared; give each its own campaign", p.Hosts[0].Name, h.Name, difference)
-		}
-	}
-	return nil
-}
-
-// spareFiles is what an engine opens besides its clients' connections.
-const spareFiles = 128
-
-func (p *Plan) streams() int {
-	most := 0
-	for _, w := range p.Campaign.Workloads {
-		for _, level := range w.Levels {
-			most = max(most, level.Concurrency)
-		}
-	}
-	return most
-}
-
-// unlike names a difference that would make two places measure differently.
-func unlike(a, b []host.Facts) string {
-	if len(a) != len(b) {
-		return fmt.Sprintf("nodes (%d against %d)", len(a), len(b))
-	}
-	for i := range a {
-		for _, fact := range [][3]string{
-			{"GPUs", a[i].Hardware(), b[i].Hardware()},
-			{"engine version", a[i].EngineVersion, b[i].EngineVersion},
-			{"NCCL version", a[i].NCCLVersion, b[i].NCCLVersion},
-			{"driver", a[i].Driver, b[i].Driver},
-			{"the model's files", a[i].Model, b[i].Model},
-		} {
-			if fact[1] != fact[2] && fact[1] != "" && fact[2] != "" {
-				return fmt.Sprintf("%s (%s against %s)", fact[0], fact[1], fact[2])
-			}
-		}
-	}
-	return ""
-}
-
 func (p *Plan) checkGoal() error {
 	for _, h := range p.Hosts {
 		head := h.Nodes[0]

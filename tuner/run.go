@@ -73,7 +73,11 @@ func Run(ctx context.Context, p *Plan, journal *record.Journal, dir string, obse
 	if err := cmp.Or(p.Err, CheckResume(p.Campaign, &journal.Record), p.checkSameHosts(&journal.Record)); err != nil {
 		return err
 	}
-	if err := journal.Begin(p.setup(&journal.Record)); err != nil {
+	setup := p.setup(&journal.Record)
+	if err := p.lease(ctx, setup, dir); err != nil {
+		return err
+	}
+	if err := journal.Begin(setup); err != nil {
 		return err
 	}
 	r := &run{
@@ -196,7 +200,7 @@ func (r *run) start(ctx context.Context, slot Slot, next step) {
 		r.ending = ""
 	}
 	if t.Phase == record.Search && r.Campaign.Measure.EarlyStop {
-		referee := r.referee(job.Loads)
+		referee := r.referee(t.Slot, job.Loads)
 		job.Revise, rule = referee.revise, referee.rule
 	}
 	if next.soak > 0 {

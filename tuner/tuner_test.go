@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -242,6 +243,29 @@ func TestSlotsShareTheWork(t *testing.T) {
 	})
 }
 
+func TestAFasterHostDoesNotMakeItsTrialsWin(t *testing.T) {
+	for _, order := range []string{"[100, 102, 101, 99]", "[102, 100, 99, 101]"} {
+		synctest.Test(t, func(t *testing.T) {
+			fast := &fakeSlot{name: "fast", speed: func(l launch) float64 { return 1.12 * l.batch() }}
+			r := night{sections: "search: {sampler: grid, flags: {batch: " + order + "}}\nmeasure: {}\nconfirm: {launches: 2}"}.must(t, &fakeSlot{name: "slow"}, fast)
+			if got := story(r); strings.Contains(got, "s") || r.Leader().Config.Flags["batch"].Text != "102" || recommended(r) != "batch=102" {
+				t.Errorf("trials %q; trial %d leads", got, r.Leader().Number)
+			}
+		})
+	}
+}
+
+func TestAHostThatDropsOutHandsOverItsTrialAndRejoins(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := night{sections: "search: {sampler: grid, flags: {batch: {min: 11, max: 24}}}"}.must(t, &fakeSlot{name: "a"}, &fakeSlot{name: "b", fault: outage(3 * time.Minute)})
+		lost := r.Trials[slices.IndexFunc(r.Trials, func(t record.Trial) bool { return t.HostFault() })]
+		again := r.Trials[slices.IndexFunc(r.Trials, func(t record.Trial) bool { return t.Attempt == 2 })]
+		if !cmp.Equal(lost.Point, again.Point) || again.Slot != "a" || r.Settled() != 16 || !slices.ContainsFunc(r.Trials[again.Number:], func(t record.Trial) bool { return t.Slot == "b" }) {
+			t.Errorf("trials %q", story(r))
+		}
+	})
+}
+
 func TestARuleThatWarnsMarksItsTrials(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, _ := runIn(t.Context(), t, t.TempDir(), smallGrid+"rules: {add: [{id: big, when: batch > 3, action: warn}]}", &fakeSlot{name: "a"})
@@ -262,6 +286,9 @@ func TestAnAbsentHostDoesNotKeepAFinishedRunOpen(t *testing.T) {
 
 func TestWhatStopsARunBeforeItsFirstLaunch(t *testing.T) {
 	h100 := host.Facts{GPUs: []host.GPU{{Name: "H100"}}}
+	capped := func(watts float64) host.Facts {
+		return host.Facts{GPUs: []host.GPU{{Name: "H100", PowerLimitW: watts}}}
+	}
 	for _, c := range []struct {
 		sections, want string
 		a, b           host.Facts
@@ -270,6 +297,7 @@ func TestWhatStopsARunBeforeItsFirstLaunch(t *testing.T) {
 		{sections: smallGrid + "goal: {maximize: tokens_per_joule}", want: "c.yaml:2: goal: tokens_per_joule needs a GPU"},
 		{sections: smallGrid, a: host.Facts{OpenFiles: 100}, want: "a: a process may open 100 files, and 4 streams need about 132"},
 		{sections: smallGrid, a: h100, want: "a and b differ in GPUs"},
+		{sections: smallGrid, a: capped(700), b: capped(350), want: "a and b differ in power limit (700 W against 350 W)"},
 		{sections: smallGrid, b: host.Facts{Problems: []string{"vllm is not on the PATH"}}, want: "b: vllm is not on the PATH"},
 	} {
 		r, err := runIn(t.Context(), t, t.TempDir(), c.sections, &fakeSlot{name: "a", facts: c.a}, &fakeSlot{name: "b", facts: c.b})

@@ -94,14 +94,16 @@ func (n *night) third() string {
 func (n *night) ancestors() (supervisor, agent, session int) {
 	n.third()
 	testkit.Eventually(n, "the third server runs", func() bool { return len(testkit.Launches(n.notes)) == 3 })
-	parent := func(pid int) int {
-		stat := testkit.Read(n, fmt.Sprintf("/proc/%d/stat", pid))
-		parent, _ := strconv.Atoi(strings.Fields(stat[strings.LastIndexByte(stat, ')'):])[2])
-		return parent
-	}
 	supervisor = testkit.Launches(n.notes)[2].Parent
 	n.awaitLease("segment")
-	return supervisor, parent(supervisor), parent(parent(supervisor))
+	agent = parentOf(n.T, supervisor)
+	return supervisor, agent, parentOf(n.T, agent)
+}
+
+func parentOf(t *testing.T, pid int) int {
+	stat := testkit.Read(t, fmt.Sprintf("/proc/%d/stat", pid))
+	parent, _ := strconv.Atoi(strings.Fields(stat[strings.LastIndexByte(stat, ')'):])[2])
+	return parent
 }
 
 func (n *night) awaitLease(text string) {

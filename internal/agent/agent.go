@@ -1,5 +1,5 @@
 // Package agent is the host's side of the protocol. It offers primitives and keeps
-// no plan: the controller decides what a trial is. It needs no root and opens no port.
+// no plan: the controller decides what a trial is. It needs no root, and no open port but between the nodes of one server.
 package agent
 
 import (
@@ -17,11 +17,13 @@ import (
 type agent struct {
 	conn     *wire.Conn
 	gpus     *gpus
+	leases   leases
 	patience time.Duration // with a silent controller
 
-	mu     sync.Mutex
-	calls  map[int]context.CancelFunc
-	server *server
+	mu      sync.Mutex
+	calls   map[int]context.CancelFunc
+	server  *server
+	adjourn func() // releases the ports on which the nodes meet
 }
 
 // Serve answers a controller until it hangs up or falls silent, or ctx ends. It leaves no server running.
@@ -99,6 +101,10 @@ func (a *agent) call(ctx context.Context, m wire.Message) (any, error) {
 		return handle(ctx, m, a.clear)
 	case wire.Start:
 		return handle(ctx, m, a.start)
+	case wire.Convene:
+		return handle(ctx, m, a.convene)
+	case wire.Reach:
+		return handle(ctx, m, reach)
 	case wire.Stop:
 		return handle(ctx, m, a.stop)
 	}
@@ -113,6 +119,13 @@ func (a *agent) call(ctx context.Context, m wire.Message) (any, error) {
 		return handle(ctx, m, s.ready)
 	case wire.Settings:
 		return handle(ctx, m, s.settings)
+	case wire.Lull:
+		return handle(ctx, m, s.lull)
+	case wire.Record:
+		s.record(ctx)
+		return nil, nil
+	case wire.Usage:
+		return handle(ctx, m, s.usage)
 	case wire.Load:
 		return handle(ctx, m, s.load)
 	}

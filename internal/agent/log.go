@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/engine"
@@ -34,11 +35,12 @@ type serverLog struct {
 	queue    []byte
 	total    int
 	tail     []byte
-	failure  excerpt // cut from the tail, which holds it until then
-	suspect  int     // where the first possible cause since the server last served ended, or 0
-	settings []byte  // the lines of the start-up that tell them
-	fresh    int     // bytes that show progress
-	started  bool    // it has served
+	failure  excerpt   // cut from the tail, which holds it until then
+	suspect  int       // where the first possible cause since the server last served ended, or 0
+	settings []byte    // the lines of the start-up that tell them
+	since    time.Time // when that was
+	fresh    int       // bytes that show progress
+	started  bool      // it has served
 	dying    bool
 	closed   bool
 }
@@ -94,7 +96,7 @@ func (l *serverLog) accept(raw []byte) {
 	l.total += len(p)
 	l.queue, l.tail = append(l.queue, p[:head]...), append(l.tail, p[head:]...)
 	if l.suspect == 0 && l.scanner.Suspicious() {
-		l.suspect = l.total
+		l.suspect, l.since = l.total, time.Now()
 	}
 	if len(l.tail) > 2*logTail {
 		l.trimTail()
@@ -176,6 +178,16 @@ func (l *serverLog) serving() {
 		l.scanner.Serving()
 		l.suspect, l.failure = 0, excerpt{}
 	}
+}
+
+// causeAge says how long ago the first possible cause was printed, or returns 0.
+func (l *serverLog) causeAge() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.suspect == 0 {
+		return 0
+	}
+	return time.Since(l.since)
 }
 
 func (l *serverLog) settingLines() []byte {

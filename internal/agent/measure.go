@@ -98,6 +98,7 @@ func (s *server) load(ctx context.Context, r wire.LoadRequest) (wire.LoadReply, 
 	if s.tree.Usurped(s.port) {
 		return wire.LoadReply{Usurped: true}, err
 	}
+	reply.Age = time.Since(reply.Result.End)
 	// All of these may quote the server.
 	quotes := []*string{&reply.Failure, &reply.Result.FirstError}
 	for i := range reply.Result.Warnings {

@@ -13,16 +13,29 @@ import (
 	"github.com/ringtune/ringtune/internal/host"
 )
 
-// freePort avoids the ephemeral range, from which the engine's own connections could take the
-// port during the minutes before it listens. No other agent chooses it until release is called.
-func freePort(ctx context.Context) (port string, release func(), err error) {
-	for range 100 {
-		port = strconv.Itoa(20000 + rand.IntN(9000))
-		if release, err = reservePort(ctx, port); err == nil {
-			return port, release, nil
+// freePorts finds n in a row. It avoids the ephemeral range, from which the engine's own connections
+// could take one during the minutes before it listens. No other agent chooses them until release is called.
+func freePorts(ctx context.Context, n int) (ports []string, release func(), err error) {
+	var releases []func()
+	release = func() {
+		for _, f := range releases {
+			f()
 		}
 	}
-	return "", nil, fmt.Errorf("find a free port: %w", err)
+	for range 100 {
+		ports, releases, err = nil, nil, nil
+		for port := 20000 + rand.IntN(9000-n); err == nil && len(ports) < n; port++ {
+			var f func()
+			if f, err = reservePort(ctx, strconv.Itoa(port)); err == nil {
+				ports, releases = append(ports, strconv.Itoa(port)), append(releases, f)
+			}
+		}
+		if err == nil {
+			return ports, release, nil
+		}
+		release()
+	}
+	return nil, nil, fmt.Errorf("find a free port: %w", err)
 }
 
 // reservePort holds a name in the abstract namespace, which has the same reach as the

@@ -19,7 +19,8 @@ type server struct {
 	tree        *supervise.Tree
 	log         *serverLog
 	gpus        *claim
-	target      loadgen.Target // complete once the server is ready
+	target      loadgen.Target          // complete once the server is ready
+	recording   func() []host.GPUSample // ends one, on a node that takes no requests
 }
 
 func (a *agent) current() (*server, error) {
@@ -43,14 +44,17 @@ func (a *agent) clear(ctx context.Context, r wire.StartRequest) (wire.Obstacle, 
 	return obstacle, err
 }
 
-// makeWay ends what is left of our earlier servers, and waits for the GPUs.
+// makeWay ends what is left of our earlier servers, then leases the GPUs and waits for them.
 func (a *agent) makeWay(ctx context.Context, r wire.StartRequest) (wire.Obstacle, []string, error) {
 	swept, err := sweep(ctx, r.Owner)
 	if err != nil {
 		return wire.Obstacle{Wedged: err.Error()}, swept, ctx.Err()
 	}
-	idle := map[int]float64{}
-	for _, d := range firstOf(a.gpus.visible(a.spec(r.Process).Env), r.GPUs) {
+	visible, idle := a.gpus.visible(a.spec(r.Process).Env), map[int]float64{}
+	if refusal := a.leases.take(ctx, visible, r.Owner, r.Holder); refusal != "" {
+		return wire.Obstacle{Busy: refusal, Leased: true}, swept, ctx.Err()
+	}
+	for _, d := range firstOf(visible, r.GPUs) {
 		if mib, ok := r.Idle[d.Index]; ok {
 			idle[d.Index] = mib
 		}
@@ -66,14 +70,14 @@ func (a *agent) start(ctx context.Context, r wire.StartRequest) (reply wire.Star
 	if reply.Obstacle, reply.Notes, err = a.makeWay(ctx, r); err != nil || reply.Obstacle != (wire.Obstacle{}) {
 		return reply, err
 	}
-	port, release, err := freePort(ctx)
+	ports, release, err := freePorts(ctx, 1)
 	if err != nil {
 		return reply, err
 	}
-	reply.Port = port
+	reply.Port = ports[0]
 	r.Command = r.Command.At(host.Address{Host: host.Loopback, Port: reply.Port})
 	s := &server{
-		launch: a.spec(r.Process), port: port, releasePort: release,
+		launch: a.spec(r.Process), port: reply.Port, releasePort: release,
 		log:    newServerLog(r.Secrets, func(p []byte) { _ = a.conn.Send(wire.Message{Op: wire.Log}, p) }),
 		target: loadgen.Target{URL: "http://" + net.JoinHostPort(host.Loopback, reply.Port), APIKey: r.APIKey},
 	}

@@ -21,6 +21,8 @@ func (a *agent) stop(ctx context.Context, r wire.StopRequest) (reply wire.StopRe
 	}
 	defer a.setCurrent(nil)
 	defer s.releasePort()
+	reply.CauseAge = s.log.causeAge()
+	s.endRecording()
 
 	// What a live server prints or does once we signal it is no evidence, so look first.
 	exit := s.tree.Exit()

@@ -94,7 +94,7 @@ func downfall(r *record.Record, t record.Trial) string {
 	return ""
 }
 
-// Contenders returns the search trials that beat their baseline and have not fallen, best first.
+// Contenders returns the search trials that beat their baseline and have not fallen, best first, allowing for their hosts.
 // The doubtful ones would probably fall as an earlier finalist did.
 func Contenders(r *record.Record, finals []Final) (sound, doubtful []record.Trial) {
 	var all []record.Trial
@@ -111,7 +111,7 @@ func Contenders(r *record.Record, finals []Final) (sound, doubtful []record.Tria
 			continue
 		}
 		if baseline == nil || baseline.Objective == nil || r.Goal.Better(s.Value, *baseline.Objective) {
-			all, values[t.Number] = append(all, t), s.Value
+			all, values[t.Number] = append(all, t), s.Value/r.Edge(t.Slot)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b record.Trial) int { return r.Goal.Order(values[a.Number], values[b.Number]) })

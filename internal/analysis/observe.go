@@ -22,7 +22,7 @@ func Observe(r *record.Record, t record.Trial) search.Observation {
 		return o
 	}
 	s := standing(r, t)
-	if o.Value, o.Margins = s.Value, s.Margins; r.Goal.Minimize {
+	if o.Value, o.Margins = s.Value/r.Edge(t.Slot), s.Margins; r.Goal.Minimize {
 		o.Value = -o.Value
 	}
 	if t.State == record.OK && t.Objective == nil || s.Margin() < 0 || math.IsNaN(s.Value) {

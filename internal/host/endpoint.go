@@ -13,7 +13,12 @@ type Endpoint struct {
 
 	Name    string // for people and the record; by default, how it is reached
 	Address string // by which the other nodes of its group reach it; by default it is found out
+
+	Env, Flags map[string]Setting // what this node of a group adds to every configuration
 }
+
+// Setting is a space.Value, which this package cannot name.
+type Setting struct{ Kind, Text string }
 
 // Machine names the node.
 func (e Endpoint) Machine() string {

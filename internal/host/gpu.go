@@ -27,6 +27,7 @@ type GPUSample struct {
 
 // GPUUsage sums up one device over a measured window. A figure that could not be measured is nil.
 type GPUUsage struct {
+	Node           int      `json:"node,omitempty"` // of a server across several
 	Index          int      `json:"index"`
 	UUID           string   `json:"uuid"`
 	PowerW         *float64 `json:"power_w,omitempty"` // mean of the samples

@@ -5,6 +5,7 @@ package record
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
@@ -102,25 +103,42 @@ func (r *Record) Settled() int {
 	return n
 }
 
-// Leader returns the baseline or search trial with the best objective, or nil. The earlier trial wins a tie.
+// Leader returns the baseline or search trial with the best objective for its host, or nil. The earlier trial wins a tie.
 func (r *Record) Leader() *Trial {
 	var best *Trial
 	for i, t := range r.Trials {
-		if t.Searching() && t.Objective != nil && (best == nil || r.Goal.Better(*t.Objective, *best.Objective)) {
+		if t.Searching() && t.Objective != nil && (best == nil || r.Goal.Better(*t.Objective/r.Edge(t.Slot), *best.Objective/r.Edge(best.Slot))) {
 			best = &r.Trials[i]
 		}
 	}
 	return best
 }
 
-// Baseline returns the latest baseline trial that was measured on a slot, or nil.
+// Baseline returns the baseline trial that was measured on a slot, or with "" the first on any, or nil.
 func (r *Record) Baseline(slot string) *Trial {
-	for i := len(r.Trials) - 1; i >= 0; i-- {
-		if t := &r.Trials[i]; t.Phase == Baseline && t.Settled() && t.Slot == slot {
+	for i := range r.Trials {
+		if t := &r.Trials[i]; t.Phase == Baseline && (t.Slot == slot || slot == "") && t.Settled() {
 			return t
 		}
 	}
 	return nil
+}
+
+// Edge is the factor by which the baseline's figure for the goal's metric is higher on a slot than on the first.
+// A trial's figure divided by it compares with those of other hosts.
+func (r *Record) Edge(slot string) float64 {
+	first, own := r.Baseline(""), r.Baseline(slot)
+	if own == nil || own == first {
+		return 1
+	}
+	// Level by level, since a limit may let a different one give each host's objective.
+	sum, levels := 0.0, 0.0
+	for i, result := range own.Results[:min(len(own.Results), len(first.Results))] {
+		if x, y := result.Metrics[r.Goal.Metric], first.Results[i].Metrics[r.Goal.Metric]; x > 0 && y > 0 && r.Goal.Covers(result.Measurement) {
+			sum, levels = sum+math.Log(x/y), levels+1
+		}
+	}
+	return math.Exp(sum / max(1, levels))
 }
 
 // event is one line of the journal. Besides the time, it holds one thing.

@@ -64,6 +64,7 @@ type Trial struct {
 type Outcome struct {
 	State    State           `json:"state"`
 	Port     string          `json:"port,omitempty"`
+	HeadPort string          `json:"head_port,omitempty"` // on which its nodes met
 	StartupS float64         `json:"startup_s,omitempty"` // from the launch until it served
 	IdleMiB  map[int]float64 `json:"idle_mib,omitempty"`  // what each GPU held before the launch
 	Results  []Result        `json:"results,omitempty"`
@@ -95,12 +96,22 @@ type Failure struct {
 	Advice   string         `json:"advice,omitempty"`
 	During   string         `json:"during,omitempty"` // "start-up", or the workload and level
 	Phase    string         `json:"phase,omitempty"`  // loading, graph_capture or serving
+	Node     string         `json:"node,omitempty"`   // that failed first, of several
+	NodeRank int            `json:"node_rank,omitempty"`
 	Rank     *int           `json:"rank,omitempty"`
 	GPUs     string         `json:"gpus,omitempty"` // what they were doing in a hang
 
 	// External marks a fault that no setting can be blamed for, however often it comes:
 	// a lost connection, a port clash, or someone else's process.
 	External bool `json:"external,omitempty"`
+}
+
+// Log returns the name of the log that shows the failure.
+func (f Failure) Log() string {
+	if f.NodeRank > 0 {
+		return fmt.Sprintf("server-node%d.log", f.NodeRank)
+	}
+	return "server.log"
 }
 
 // Settled reports whether the trial told us something of its configuration.

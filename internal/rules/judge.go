@@ -73,6 +73,8 @@ func (j Judge) Lookup(c *space.Candidate) expression.Lookup {
 		switch {
 		case name == "ranks":
 			return j.ranks(c)
+		case name == "nnodes" && j.Facts["nodes"] != nil && j.Facts["nodes"] != 1: // the launcher fills it in
+			return j.Facts["nodes"]
 		case name == "server.gpus":
 			return j.Server.GPUs(c.Config)
 		case name == "baseline.gpus":

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -117,7 +118,7 @@ func (s gpuState) fields(index int) map[string]string {
 	}
 	return map[string]string{
 		"index":                       strconv.Itoa(index),
-		"uuid":                        fmt.Sprintf("GPU-5100000%d-0000-4000-8000-000000000000", index),
+		"uuid":                        fmt.Sprintf("GPU-5100000%d-0000-4000-8000-%012x", index, crc32.ChecksumIEEE([]byte(os.Getenv(dirEnv)))), // each folder is another host
 		"name":                        "NVIDIA RTX PRO 6000 Blackwell (simulated)",
 		"driver_version":              "580.95.05",
 		"compute_cap":                 "12.0",

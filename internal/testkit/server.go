@@ -54,6 +54,10 @@ func Serve(args []string) error {
 	flags.StringVar(&s.fault, "fault", "", "load, silent, never, run, linger, stall, errors or garbage")
 	info := flags.String("info", "", "the answer to /server_info")
 	flags.String("page-size", "", "ignored")
+	var g group
+	flags.StringVar(&g.meet, "dist-init-addr", "", "where its nodes meet")
+	flags.IntVar(&g.nodes, "nnodes", 1, "")
+	flags.IntVar(&g.rank, "node-rank", 0, "")
 	notes := flags.String("notes", "", "a folder in which to note this launch")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -64,6 +68,9 @@ func Serve(args []string) error {
 			return err
 		}
 	}
+	if err := g.join(); err != nil {
+		return err
+	}
 	switch s.fault {
 	case "load":
 		fmt.Print(traceback)
@@ -71,6 +78,9 @@ func Serve(args []string) error {
 	case "silent":
 		os.Exit(3)
 	case "never":
+		time.Sleep(time.Hour)
+	}
+	if g.rank > 0 {
 		time.Sleep(time.Hour)
 	}
 	http.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"data":[{"id":"tiny"}]}`) })

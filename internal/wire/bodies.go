@@ -30,16 +30,18 @@ type ExecReply struct {
 // StartRequest starts the server on a free port. An agent runs one server at a time.
 type StartRequest struct {
 	Process
-	Owner  string          `json:"owner"`           // a server of the same owner that still runs is ended first
-	GPUs   int             `json:"gpus,omitempty"`  // how many it will use; 0 if unknown
-	Exact  bool            `json:"exact,omitempty"` // no wrapper can have added to them
-	Idle   map[int]float64 `json:"idle,omitempty"`  // MiB that each GPU holds when it is free
+	Owner  string          `json:"owner"`            // a server of the same owner that still runs is ended first
+	Holder string          `json:"holder,omitempty"` // the run, as another is told who has leased the GPUs
+	GPUs   int             `json:"gpus,omitempty"`   // how many it will use; 0 if unknown
+	Exact  bool            `json:"exact,omitempty"`  // no wrapper can have added to them
+	Idle   map[int]float64 `json:"idle,omitempty"`   // MiB that each GPU holds when it is free
 	APIKey string          `json:"api_key,omitempty"`
 }
 
 // Obstacle is why no server can start on a host.
 type Obstacle struct {
 	Busy   string `json:"busy,omitempty"`   // it may pass
+	Leased bool   `json:"leased,omitempty"` // it is busy with another run
 	Wedged string `json:"wedged,omitempty"` // it needs a person
 }
 
@@ -107,6 +109,7 @@ type Cutoff struct {
 // LoadReply is a measurement, or why there is none.
 type LoadReply struct {
 	Result  loadgen.Result       `json:"result"`
+	Age     time.Duration        `json:"age_ns,omitempty"` // of the window's end
 	WindowS float64              `json:"window_s"`
 	GPUs    []host.GPUUsage      `json:"gpus,omitempty"`    // those in use, over the window
 	Samples []host.GPUSample     `json:"samples,omitempty"` // of the window
@@ -128,6 +131,7 @@ type StopRequest struct {
 type StopReply struct {
 	Exit     string             `json:"exit,omitempty"` // how it had ended by itself
 	Cause    *diagnose.Finding  `json:"cause,omitempty"`
+	CauseAge time.Duration      `json:"cause_age_ns,omitempty"`
 	LastLine string             `json:"last_line,omitempty"`
 	Xids     []diagnose.Finding `json:"xids,omitempty"`
 	GPUs     string             `json:"gpus,omitempty"`   // what they were doing, if it hung

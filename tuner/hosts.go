@@ -1,0 +1,114 @@
+package tuner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/launcher"
+)
+
+// leasePatience lets the agent of a run that was killed a moment ago stop its server.
+const leasePatience = 7 * time.Second
+
+// lease takes every slot's GPUs before the first launch. Any other obstacle is left for the trials to meet and wait out.
+func (p *Plan) lease(ctx context.Context, setup record.Setup, dir string) error {
+	job := launcher.Job{Config: p.Baseline.Config}
+	job.Run, job.Title = identify(setup.ID, setup.Name, dir)
+	var group errgroup.Group
+	for _, slot := range p.slots {
+		group.Go(func() error {
+			for began := time.Now(); ; time.Sleep(leasePatience / 14) {
+				if err := slot.Clear(ctx, job); !errors.Is(err, launcher.ErrLeased) {
+					return ctx.Err()
+				} else if time.Since(began) > leasePatience {
+					return err
+				}
+			}
+		})
+	}
+	return group.Wait()
+}
+
+func (p *Plan) checkHosts() error {
+	for _, h := range p.Hosts {
+		for _, node := range h.Nodes {
+			name := h.Name
+			if len(h.Nodes) > 1 {
+				name = node.Hostname + ", of " + name
+			}
+			for _, note := range node.Notes {
+				p.Warnings = append(p.Warnings, name+": "+note)
+			}
+			if len(node.Problems) > 0 {
+				return fmt.Errorf("%s: %s", name, node.Problems[0])
+			}
+			if need := p.streams() + spareFiles; node.OpenFiles > 0 && node.OpenFiles < need {
+				return fmt.Errorf("%s: a process may open %d files, and %d streams need about %d; raise the hard limit (nofile in /etc/security/limits.conf), or lower the concurrency",
+					name, node.OpenFiles, p.streams(), need)
+			}
+		}
+		if difference := unlike(p.Hosts[0].Nodes, h.Nodes); difference != "" {
+			return fmt.Errorf("%s and %s differ in %s, so their trials could not be compared; give each its own campaign", p.Hosts[0].Name, h.Name, difference)
+		}
+	}
+	return nil
+}
+
+// spareFiles is what an engine opens besides its clients' connections.
+const spareFiles = 128
+
+func (p *Plan) streams() int {
+	most := 0
+	for _, w := range p.Campaign.Workloads {
+		for _, level := range w.Levels {
+			most = max(most, level.Concurrency)
+		}
+	}
+	return most
+}
+
+// gpuFact lists the values that a node's GPUs have for a figure, where it is known.
+func gpuFact(node host.Facts, figure func(host.GPU) (float64, string)) string {
+	var values []string
+	for _, g := range node.GPUs {
+		if x, unit := figure(g); x > 0 {
+			values = append(values, fmt.Sprintf("%.0f %s", x, unit))
+		}
+	}
+	slices.Sort(values)
+	return strings.Join(slices.Compact(values), " and ")
+}
+
+// unlike names a difference that would make two places measure differently.
+func unlike(a, b []host.Facts) string {
+	if len(a) != len(b) {
+		return fmt.Sprintf("nodes (%d against %d)", len(a), len(b))
+	}
+	memory := func(g host.GPU) (float64, string) { return float64(g.MemoryMiB) / 1024, "GiB" }
+	power := func(g host.GPU) (float64, string) { return g.PowerLimitW, "W" }
+	for i := range a {
+		for _, fact := range [][3]string{
+			{"GPUs", a[i].Hardware(), b[i].Hardware()},
+			{"GPU memory", gpuFact(a[i], memory), gpuFact(b[i], memory)},
+			{"power limit", gpuFact(a[i], power), gpuFact(b[i], power)},
+			{"platform", a[i].Platform, b[i].Platform},
+			{"engine version", a[i].EngineVersion, b[i].EngineVersion},
+			{"NCCL version", a[i].NCCLVersion, b[i].NCCLVersion},
+			{"driver", a[i].Driver, b[i].Driver},
+			{"the model's files", a[i].Model, b[i].Model},
+		} {
+			if fact[1] != fact[2] && fact[1] != "" && fact[2] != "" {
+				return fmt.Sprintf("%s (%s against %s)", fact[0], fact[1], fact[2])
+			}
+		}
+	}
+	return ""
+}
