@@ -101,6 +101,10 @@ var mistakes = [][2]string{
 	{"goal: {subject_to: [ttft.p95 < 300]}", "1: goal.subject_to: 300 has no unit"},
 	{"budget: {until: 7pm}", `1: budget.until: "7pm" is not a time of day`},
 	{"budget: {trials: 0}", "1: budget.trials: 0 is out of range"},
+	{"hosts: [{nodes: [a]}]", "1: hosts.nodes: a server across nodes needs at least two"},
+	{"hosts: [a, {nodes: [b, a]}]", "1: hosts.nodes: a would share GPUs with the entry a"},
+	{"hosts: [{ssh: a, env: {A: 1}}]", "1: hosts: settings of one host would make its trials unlike"},
+	{"hosts: [{nodes: [a, {ssh: b, flags: {node-rank: 1}}]}]", "1: hosts.nodes.flags.node-rank: this is filled in for each node"},
 	{"confirm: {lanches: 3}", "1: confirm.lanches: unknown key; did you mean launches?"},
 }
 

@@ -12,8 +12,9 @@ import (
 	"github.com/ringtune/ringtune/internal/wire"
 )
 
-// hopeless is the factor by which a trial must trail, or miss a limit, to be stopped. It is well over the noise between launches.
-const hopeless = 1.08
+// hopeless is the factor by which a launch must clearly trail, or miss a limit, to be stopped. It can be small:
+// such a launch cannot become the finalist, and the rest of its window would tell the search little.
+const hopeless = 1.03
 
 // referee ends what can no longer change a search trial's place. It holds copies, since it works beside the loop.
 type referee struct {
@@ -131,7 +132,7 @@ func (r referee) trailed() string {
 	if r.rival == nil {
 		return "it was far from the limits"
 	}
-	return fmt.Sprintf("it was well behind trial %d", r.rival.Number)
+	return fmt.Sprintf("it was clearly behind trial %d", r.rival.Number)
 }
 
 // rule marks the outcome of a trial that was not measured in full. It stays ok if its objective came from a whole window.
