@@ -4,7 +4,7 @@ import "math"
 
 const (
 	leastSpans = 6   // on which a forecast may rest
-	sure       = 2.6 // standard errors, for 99.5% on one side
+	sure       = 2.6 // standard standsOut, for 99.5% on one side
 )
 
 // A series is one figure over successive spans of a window, such as tokens over seconds.
@@ -28,22 +28,25 @@ type band struct {
 }
 
 // forecast allows for the spread of the spans, and for their trend going on until the time so far
-// has grown by the given factor.
+// has grown by the given factor. A trend that noise would explain is not carried on.
 func (s *series) forecast(stretch float64) (b band, ok bool) {
 	n, mean := float64(len(s.spans)), s.total.or(0)
 	if n < leastSpans || mean <= 0 {
 		return band{}, false
 	}
-	var xx, xy, yy float64
+	var xx, xy, yy, lagged, last float64
 	for i, span := range s.spans {
 		x, y := float64(i)-(n-1)/2, (span.num/mean-span.den)/(s.total.den/n)
-		xx, xy, yy = xx+x*x, xy+x*y, yy+y*y
+		xx, xy, yy, lagged, last = xx+x*x, xy+x*y, yy+y*y, lagged+y*last, y
 	}
+	// A burst that one span gains the next one loses, which does not add up as noise does.
+	lasting := max(yy+2*min(lagged, 0), yy/3)
 	student := sure + 7/(n-1) // close to Student's t
-	noise := student * math.Sqrt(yy/(n-1)/n)
+	noise := student * math.Sqrt(lasting/(n-1)/n)
 	slope := xy / xx
-	drift := slope * n * (max(stretch, 1) - 0.5)
-	trending := math.Abs(slope)*n > steadyWithin/3 && slope*xy > 4*(yy-slope*xy)/(n-2)
+	standsOut := math.Sqrt(slope * xy / ((yy-slope*xy)/(n-2) + 1e-12)) // in standard errors
+	drift := slope * n * (1 + (max(stretch, 1)-1)*min(max(standsOut-1, 0), 1) - 0.5)
+	trending := math.Abs(slope)*n > steadyWithin/3 && standsOut > 2
 	return band{
 		low: max(1-noise+min(drift, 0), 0), high: 1 + noise + max(drift, 0),
 		rising: trending && slope > 0, falling: trending && slope < 0,

@@ -58,7 +58,7 @@ func (b bench) output(argv ...string) []byte {
 	b.Helper()
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stderr = b.Output()
-	cmd.Env = append(os.Environ(), "HF_HUB_OFFLINE=1", "DO_NOT_TRACK=1", "SGLANG_HOST_IP=127.0.0.1", "ENGINE_KEY=not-to-be-written-down")
+	cmd.Env = append(os.Environ(), "HF_HUB_OFFLINE=1", "DO_NOT_TRACK=1", "SGLANG_HOST_IP=127.0.0.1", "ENGINE_KEY=not-to-be-written-down", "XDG_STATE_HOME="+b.dir)
 	out, err := cmd.Output()
 	if err != nil {
 		b.Fatalf("%s: %v\n%s", argv[:2], err, out)
@@ -73,25 +73,28 @@ func (b bench) campaign(name string) string {
 	return path
 }
 
-// run checks what holds for every engine, and returns the failed trials.
+// run checks what holds for every engine, and returns the failed trials. It wants a number of them before any confirmation.
 func (b bench) run(name string, trials int) (failed []trial) {
 	run := filepath.Join(b.dir, "run")
 	b.output(b.ringtune, "run", b.campaign(name), "--out", run, "--ssh-config", b.sshd.Config)
 	b.Log(testkit.Read(b, run+"/report.md"))
 	var report struct{ Trials []trial }
-	if err := json.Unmarshal(b.output(b.ringtune, "report", run, "--format", "json"), &report); err != nil || len(report.Trials) != trials {
+	if err := json.Unmarshal(b.output(b.ringtune, "report", run, "--format", "json"), &report); err != nil || len(report.Trials) < trials ||
+		report.Trials[trials-1].Phase == "confirm" || len(report.Trials) > trials && report.Trials[trials].Phase == "search" {
 		b.Fatalf("%d trials, %v", len(report.Trials), err)
 	}
 	for _, t := range report.Trials {
 		if t.State == "failed" {
 			failed = append(failed, t)
+		} else if t.State == "stopped" {
+			b.Logf("trial %d was stopped at %v", t.Number, t.Results[0].Metrics)
 		} else if m := t.Results[0].Metrics; t.Objective <= 0 || m["total_tok_s"] <= m["output_tok_s"] || m["error_rate"] != 0 {
 			b.Errorf("trial %d measured %v", t.Number, m)
 		} else if r := t.Results[0]; len(r.Answers) == 0 || r.Engine["running"] <= 0 {
 			b.Errorf("trial %d has answers %v, and the engine's state %v", t.Number, r.Answers, r.Engine)
 		}
 	}
-	if out, _ := exec.Command("grep", "-rl", "not-to-be-written-down", run).Output(); len(out) > 0 {
+	if out, _ := exec.Command("grep", "-rl", "not-to-be-written-down", b.dir).Output(); len(out) > 0 {
 		b.Errorf("the secret is in %s", out)
 	}
 	if left := testkit.ProcessesIn(b.sshd.Home); len(left) > 0 {
@@ -135,8 +138,17 @@ func (b bench) checkBestScript() {
 
 func TestVLLM(t *testing.T) {
 	b := newBench(t, "vllm/bin/vllm")
-	b.checkCrashes(b.run("vllm.yaml", 6), "kv-cache-memory-bytes", "10000000", "kv_cache", "KV cache")
+	b.checkCrashes(b.run("vllm.yaml", 4), "kv-cache-memory-bytes", "10000000", "kv_cache", "KV cache")
 	b.checkBestScript()
+}
+
+// TestVLLMAcrossNodes gives each of two nodes, which are one machine, a stage of the pipeline.
+func TestVLLMAcrossNodes(t *testing.T) {
+	b := newBench(t, "vllm/bin/vllm")
+	if failed := b.run("vllm-nodes.yaml", 1); failed != nil {
+		t.Errorf("failed: %+v", failed)
+	}
+	testkit.Contains(t, testkit.Read(t, b.dir+"/run/trials/001/server-node1.log"), "headless")
 }
 
 // TestOutputCheck launches vLLM ten times in ways that change its arithmetic, and twice with random weights.
@@ -165,7 +177,9 @@ func shuffleWeights(t *testing.T, from, to string) {
 
 func TestLlamaCpp(t *testing.T) {
 	b := newBench(t, "llama/bin/llama-server")
-	b.checkCrashes(b.run("llama.yaml", 8), "cache-type-v", "q8_0", "bad_args", "flash_attn")
+	b.checkCrashes(b.run("llama.yaml", 6), "cache-type-v", "q8_0", "bad_args", "flash_attn")
+	testkit.Contains(t, string(b.output(b.ringtune, "rules")), "rule       cache-type-v=q8_0")
+	testkit.Contains(t, testkit.Read(t, b.dir+"/run/report.md"), "## Confirmation", "95% interval", "soak")
 	b.checkBestScript()
 }
 

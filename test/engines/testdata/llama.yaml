@@ -13,4 +13,4 @@ search:
 workloads:
   batch: {input_tokens: 32, output_tokens: 32, concurrency: 4}
 measure: {warmup: 3s, window: 10s}
-confirm: false
+confirm: {launches: 3, soak: 20s}

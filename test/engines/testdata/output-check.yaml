@@ -32,4 +32,4 @@ search:
       j: {env: {OMP_NUM_THREADS: 2}}
 workloads:
   batch: {input_tokens: 16, output_tokens: 16, concurrency: 2}
-measure: {warmup: 1s, window: 4s, stall_timeout: 5m}
+measure: {warmup: 1s, window: 4s, stall_timeout: 5m, early_stop: false}

@@ -24,12 +24,12 @@ server:
     VLLM_CPU_OMP_THREADS_BIND: nobind
   startup_timeout: 10m
 search:
-  sampler: tpe
   flags:
     max-num-seqs: [2, 4, 8]
     kv-cache-memory-bytes: [500000000, 10000000]   # the second is too small for one request
+  start_from: {small: {flags: {kv-cache-memory-bytes: 10000000}}}
 workloads:
   batch: {input_tokens: 32, output_tokens: 32, concurrency: 8}
 measure: {warmup: 5s, window: 20s}
-budget: {trials: 6}
-confirm: false
+budget: {trials: 4}
+confirm: {launches: 2, soak: 20s}
