@@ -117,7 +117,10 @@ func (p *parser) inherit(n node, r *record.Record, t record.Trial) space.Point {
 	changes := s.Locate(earlier)
 	for _, param := range s.Params {
 		v, placed := changes[param.Name]
-		if _, offered := param.Position(v); offered || !placed {
+		if u, offered := param.Position(v); offered || !placed {
+			if offered && param.Range != nil && param.Range.Step > 0 {
+				changes[param.Name] = param.At(u)
+			}
 			continue
 		}
 		if changes[param.Name] = nearest(param, v); changes[param.Name].Kind == space.Unset {

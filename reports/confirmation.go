@@ -77,7 +77,7 @@ func launchFigures(r *record.Record, launches []record.Trial) (text string) {
 func trust(r *record.Record, result *analysis.Result) []string {
 	var notes []string
 	if result.Pairs() < r.Confirm.Launches {
-		notes = append(notes, fmt.Sprintf("The run had time for only %d of the %d launches each that were asked for, so the interval is wider. With a larger budget, the same command adds the rest.", result.Pairs(), r.Confirm.Launches))
+		notes = append(notes, fmt.Sprintf("The run ended after only %d of the %d launches each that were asked for, so the interval is wider. The same command adds the rest, if the budget has time for them.", result.Pairs(), r.Confirm.Launches))
 	}
 	if g := result.Gain; g != nil {
 		notes = append(notes, fmt.Sprintf("Launch-to-launch noise is %.1f%%. The smallest gain that these launches would detect, four times in five, is %.1f%%.", 100*g.Noise, 100*g.Detectable))
@@ -92,7 +92,7 @@ func trust(r *record.Record, result *analysis.Result) []string {
 	} else if d != nil {
 		notes = append(notes, fmt.Sprintf("The baseline shows no drift over the night beyond that noise (%s).", interval(d)))
 	}
-	if result.BaselineMisses > 0 && !result.BaselineFails() {
+	if result.BaselineMisses > 0 && !result.BaselineFails {
 		notes = append(notes, fmt.Sprintf("The baseline missed a limit in %d of its launches.", result.BaselineMisses))
 	}
 	return append(notes, soaked(r, result))

@@ -26,7 +26,7 @@ func Markdown(r *record.Record) []byte {
 		p.block("Each figure comes from one launch, and the best of many noisy launches reads high. %s", whyUnconfirmed(r, v))
 	}
 	if v.Newer != nil {
-		p.block("Trial %d has since measured %s in one launch, which is not confirmed.", v.Newer.Number, goal.Format(r.Goal.Metric, *v.Newer.Objective))
+		p.block("Trial %d leads the search, with %s in one launch, but is not confirmed.", v.Newer.Number, goal.Format(r.Goal.Metric, *v.Newer.Objective))
 	}
 	p.progress(r)
 	if v.Best != nil {

@@ -54,15 +54,15 @@ func confirmed(r *record.Record, v analysis.Verdict) string {
 		text += fmt.Sprintf(" (%s, %s)", percent(g.Change), interval(g))
 	}
 	text += fmt.Sprintf(", confirmed by %d launches of each.", result.Pairs())
-	if result.BaselineFails() {
+	if result.BaselineFails {
 		text += fmt.Sprintf(" The baseline missed the goal's limits in %d of them.", result.BaselineMisses)
 	}
 	return text
 }
 
 func unconfirmed(r *record.Record, best *record.Trial) string {
-	baseline := r.Baseline(best.Slot)
-	if baseline == nil || baseline.Objective == nil {
+	baseline := analysis.Benchmark(r, best.Slot)
+	if baseline == nil {
 		return fmt.Sprintf("Trial %d is best, with %s, unconfirmed. The baseline does not meet the goal's limits.", best.Number, figure(r, *best.Objective))
 	}
 	return fmt.Sprintf("Trial %d is best, with %s against the baseline's %s (%s, unconfirmed).",

@@ -17,6 +17,9 @@ func (p *page) warnings(r *record.Record, v analysis.Verdict) {
 			warnings = append(warnings, where+": "+warning)
 		}
 	}
+	if n := len(slices.DeleteFunc(slices.Clone(r.Trials), func(t record.Trial) bool { return !t.Outdated })); n > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d trials were cut short under an earlier goal, and may do better under this one; with budget left, the search may try them again", n))
+	}
 	overridden := map[string]bool{}
 	for _, t := range r.Trials {
 		where, counts := fmt.Sprintf("Trial %d", t.Number), restsOn(v, t)

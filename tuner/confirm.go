@@ -70,12 +70,15 @@ func (s schedule) nextFinal(slot string, finals []analysis.Final, leaders []reco
 		if len(active) == plan.finalists || fallen >= maxFallen {
 			break
 		}
-		f, begun := standingFinal(finals, leader, slot)
+		f, begun := s.standingFinal(finals, leader, slot)
 		if !begun {
-			finalist, t := s.simplify(leader, excluded)
-			plan.simplify = 1
+			finalist, t := leader, (*record.Trial)(nil)
+			if !slices.ContainsFunc(finals, func(f analysis.Final) bool { return f.Leader == leader.Number }) { // else its plainer form has fallen
+				finalist, t = s.simplify(leader, excluded)
+			}
+			plan.simplify, plan.rounds = 1, max(plan.rounds, min(analysis.MinPairs, s.Campaign.Confirm.Launches))
 			if t != nil && s.fits(now, plan.length()) {
-				return step{trial: t}
+				return step{trial: t, by: s.lastCall(now)}
 			}
 			f = analysis.Final{Finalist: finalist, Leader: leader.Number, Slot: slot}
 			if i := slices.IndexFunc(finals, func(old analysis.Final) bool { return old.Finalist.Number == finalist.Number && old.Slot == slot }); i >= 0 {
@@ -98,12 +101,12 @@ func (s schedule) lastSearch() int {
 	return 0
 }
 
-// standingFinal returns a leader's confirmation on a slot. One that began on another is started afresh, with the same finalist.
-func standingFinal(finals []analysis.Final, leader record.Trial, slot string) (final analysis.Final, begun bool) {
+// standingFinal returns a leader's confirmation on a slot. One that is unfinished on another is started afresh, with the same finalist.
+func (s schedule) standingFinal(finals []analysis.Final, leader record.Trial, slot string) (final analysis.Final, begun bool) {
 	for _, f := range finals {
 		switch {
 		case f.Leader != leader.Number || f.Fell != nil:
-		case f.Slot == slot:
+		case f.Slot == slot, f.Pairs() >= s.Campaign.Confirm.Launches:
 			return f, true
 		default:
 			final, begun = analysis.Final{Finalist: f.Finalist, Leader: f.Leader, Slot: slot}, true

@@ -87,6 +87,36 @@ func TestConfirmation(t *testing.T) {
 			name: "a baseline that misses the limits loses to a slower trial", sections: smallGrid + thrice + "goal: {subject_to: [ttft.p50 < 150ms]}",
 			story: "bm 1 3m 4m C1+ Cbm C1 Cbm C1 Cbm", kind: analysis.Confirmed, best: 2,
 		},
+		{
+			name: "a link that keeps dropping rules nobody out", sections: smallGrid + thrice, story: "b 1 3 4 C4+ Cb C4h C4h C4h C4 Cb C4 Cb", kind: analysis.Confirmed, best: 4,
+			slot: fakeSlot{fault: cutOff(func(s *fakeSlot, _ int) bool { return s.launches > 6 && s.launches < 10 })},
+		},
+		{
+			name: "a rival's miss does not unseat a finalist", story: "b 3 99 100 C100 C99m C3 Cb C100 C3 Cb", kind: analysis.Confirmed, best: 4,
+			sections: "search: {sampler: grid, flags: {batch: [3, 99, 100]}}\nconfirm: {top: 2, launches: 2, soak: false}\ngoal: {subject_to: [ttft.p50 < 10.5s]}",
+			slot: fakeSlot{latency: func(l launch, _ int) float64 {
+				return l.batch()/10 + map[bool]float64{true: 1}[l.batch() == 99 && l.nth > 1]
+			}},
+		},
+		{
+			name: "a leader stands in for its plainer form", sections: "search: {sampler: grid, flags: {batch: [8], guard: [a, unset]}}\n" + thrice,
+			story: "b 8 8 C8x C8+ Cb C8 Cb C8 Cb", kind: analysis.Confirmed, best: 2,
+			slot: fakeSlot{crash: crashesWhen(func(l launch) bool { return l.soaking && l.text("guard") == "" })},
+		},
+		{
+			name: "one miss does not disqualify the baseline", sections: "search: {sampler: grid, flags: {batch: [3]}}\nconfirm: {launches: 2, soak: false}\ngoal: {subject_to: [ttft.p50 < 1s]}",
+			story: "b 3 C3 Cbm C3 Cb", kind: analysis.NoWinner, best: 1,
+			slot: fakeSlot{
+				speed: func(l launch) float64 { return map[bool]float64{false: 2, true: 3}[l.batch() == 3 && l.nth == 1] },
+				latency: func(l launch, _ int) float64 {
+					return map[bool]float64{false: 0.9, true: 1.01}[l.batch() == 2 && l.nth == 2]
+				},
+			},
+		},
+		{
+			name: "two pairs come before simplifying", sections: "search: {flags: {batch: [3], p: [a], q: [a]}}\nconfirm: true\nbudget: {time: 390s, trials: 2}",
+			story: "b 3 C3 Cb C3 Cb", kind: analysis.Confirmed, best: 2,
+		},
 		{name: "minimising", sections: smallGrid + thrice + "goal: {minimize: ttft.p50}", story: "b 1 3 4 C1+ Cb C1 Cb C1 Cb", kind: analysis.Confirmed, best: 2},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -113,6 +143,10 @@ func TestConfirmationAcrossResumes(t *testing.T) {
 			t.Fatalf("trials %q", story(r))
 		}
 
+		if r := n.must(t, &fakeSlot{name: "another"}); story(r) != first {
+			t.Fatalf("on another host: trials %q", story(r))
+		}
+
 		n.sections = "search: {sampler: grid, flags: {batch: [1, 1.5, 3]}}\n" + thrice
 		if r := n.must(t, slot); story(r) != first+" 1.5" || analysis.Conclude(r).Kind != analysis.Confirmed {
 			t.Fatalf("with no new leader: trials %q", story(r))
@@ -123,6 +157,31 @@ func TestConfirmationAcrossResumes(t *testing.T) {
 			t.Errorf("with a new leader: trials %q, verdict %+v", story(r), v)
 		}
 	})
+}
+
+func TestAChangedGoalTrustsNothingThatWasCutShort(t *testing.T) {
+	const levels = "measure: {}\nworkloads: {w: {input_tokens: 8, output_tokens: 8, concurrency: [4, 8, 16]}}\n"
+	for _, c := range []struct {
+		first, then, story string
+		kind               analysis.Kind
+		best               int
+	}{
+		{smallGrid + thrice, smallGrid + "goal: {minimize: ttft.p50}", "b 1 3 4 C4+ Cb C4 Cb C4 Cb", analysis.Unconfirmed, 2},
+		{smallGrid + "measure: {}", smallGrid + "measure: {}\ngoal: {minimize: ttft.p50}", "b 1s 3 4 1", analysis.Unconfirmed, 5},
+		{
+			levels + "search: {flags: {batch: [20]}}\ngoal: {subject_to: [ttft.p50 < 10s]}",
+			levels + "search: {flags: {batch: [20]}}\ngoal: {subject_to: [w@16.ttft.p50 < 10s]}\nbudget: {trials: 2}", "b 20s", analysis.NoWinner, 1,
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			dir, slot := t.TempDir(), &fakeSlot{name: "a", latency: func(l launch, concurrency int) float64 { return l.batch() * float64(concurrency) / 10 }}
+			night{dir: dir, sections: c.first}.must(t, slot)
+			r := night{dir: dir, sections: c.then}.must(t, slot)
+			if v := analysis.Conclude(r); story(r) != c.story || v.Kind != c.kind || v.Best.Number != c.best {
+				t.Errorf("trials %q, %s for trial %d", story(r), v.Kind, v.Best.Number)
+			}
+		})
+	}
 }
 
 func TestConfirmationKeepsToOneHost(t *testing.T) {

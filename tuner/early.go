@@ -33,7 +33,7 @@ func (s schedule) referee(slot string, loads []wire.LoadRequest) referee {
 	ranked = slices.DeleteFunc(ranked, func(t record.Trial) bool { return t.Objective == nil })
 	if top := max(1, s.Campaign.Confirm.Top); len(ranked) >= top {
 		r.rival = &ranked[top-1]
-	} else if baseline := s.record.Baseline(slot); baseline.Objective != nil {
+	} else if baseline := analysis.Benchmark(s.record, slot); baseline != nil {
 		r.rival = new(*baseline)
 	}
 	if r.rival != nil {

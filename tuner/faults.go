@@ -61,12 +61,16 @@ func (s schedule) suspect(slot string) bool {
 	return total >= suspicionLimit
 }
 
-// hostFaults counts the launches of a trial's configuration that were lost to a host since the run last began.
+// hostFaults counts the launches of a trial's configuration that were lost to a host since the run last began, or it last served.
 func (s schedule) hostFaults(of record.Trial, external bool) int {
 	n, key := 0, s.key(of.Config)
 	for _, t := range s.record.Trials[s.earlier:] {
-		if t.HostFault() && t.Failure.External == external && t.Phase == of.Phase && s.key(t.Config) == key {
+		switch {
+		case t.Phase != of.Phase || s.key(t.Config) != key:
+		case t.HostFault() && t.Failure.External == external:
 			n++
+		case t.Measured():
+			n = 0
 		}
 	}
 	return n
@@ -78,8 +82,11 @@ func (s schedule) setAside(t record.Trial) bool {
 }
 
 func (s schedule) givenUp(phase record.Phase, c space.Config) bool {
-	t := record.Trial{Phase: phase, Config: c}
-	return s.hostFaults(t, true)+s.hostFaults(t, false) >= maxAttempts
+	t, attempts := record.Trial{Phase: phase, Config: c}, maxAttempts
+	if phase == record.Confirm {
+		attempts = suspicionLimit + 1 // a finalist is given up only after the baseline has shown the host to work
+	}
+	return s.hostFaults(t, true)+s.hostFaults(t, false) >= attempts
 }
 
 // assignBlame draws the conclusions from a finished baseline. Where it passes, a fault that came twice with

@@ -20,10 +20,9 @@ func (p *Plan) learns() bool {
 // recall opens what earlier runs learned on this set-up. A book that cannot be read costs a warning, and is left alone.
 func (p *Plan) recall(dir string) {
 	c := p.Campaign
-	workloads, _ := json.Marshal(c.Workloads)
 	campaign := learned.Campaign{
 		Space: c.Space, Facts: p.judge.Facts, Baseline: p.Baseline, Disabled: c.Unlearned,
-		Workload: fmt.Sprintf("%x", sha256.Sum256(workloads))[:8],
+		Workload: digest(c.Workloads), Limits: digest(c.StartupTimeout, c.Measure.StallTimeout, c.Measure.MaxErrorRate, c.Measure.Probes),
 	}
 	if len(p.Hosts) == 0 || !p.learns() {
 		dir = ""
@@ -34,6 +33,11 @@ func (p *Plan) recall(dir string) {
 	if p.memory, err = learned.Open(dir, campaign); err != nil {
 		p.Warnings = append(p.Warnings, "learned rules are neither used nor kept: "+err.Error())
 	}
+}
+
+func digest(parts ...any) string {
+	text, _ := json.Marshal(parts)
+	return fmt.Sprintf("%x", sha256.Sum256(text))[:8]
 }
 
 func (p *Plan) learnedSetup() learned.Setup {
@@ -47,7 +51,7 @@ func (p *Plan) learnedSetup() learned.Setup {
 		s.GPUs += fmt.Sprintf(" on each of %d nodes", len(nodes))
 	}
 	if head.EngineVersion == "" {
-		s.Command = strings.Join(baseline.Command, " ")
+		s.Command = "command " + digest(baseline.Command) // which may hold a secret
 	}
 	return s
 }

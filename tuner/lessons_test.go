@@ -76,6 +76,45 @@ func TestWhereALearnedRuleHolds(t *testing.T) {
 	}
 }
 
+func TestWhatMayHaveMendedACrash(t *testing.T) {
+	const search = "\nsearch: {sampler: grid, flags: {batch: [2, 3, 4], spec.k: [unset, a]}}"
+	for _, c := range []struct {
+		class       diagnose.Class
+		first, then string
+	}{
+		{diagnose.Hang, "startup_timeout: 10m", "startup_timeout: 60m"},
+		{diagnose.Unknown, "flags: {spec: {method: ngram}}", "flags: {spec: {method: eagle}}"},
+		{diagnose.Unknown, "env: {NCCL_TOPO_FILE: a.xml, HTTPS_PROXY: hunter2}", "env: {NCCL_TOPO_FILE: b.xml, MIRROR: 'http://u:hunter2@example.com'}"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			dir, slot := t.TempDir(), &fakeSlot{name: "a", speed: gainsFrom(), crash: func(l launch) *record.Failure {
+				return map[bool]*record.Failure{true: {Class: c.class, Blame: record.BlameConfig}}[strings.Contains(l.text("spec"), `"k"`)]
+			}}
+			for i, server := range []string{c.first, c.first, c.then} {
+				r := night{learnedDir: dir, sections: "server: {engine: sglang, model: m, command: [env, KEY=hunter2, sglang], " + server + "}" + search}.must(t, slot)
+				if (crashes(r) == 0) != (i == 1) {
+					t.Errorf("night %d with %s: %q", i+1, server, story(r))
+				}
+			}
+			if books, _ := filepath.Glob(dir + "/*.yaml"); strings.Contains(testkit.Read(t, books[0]), "hunter2") {
+				t.Error("a credential was kept")
+			}
+		})
+	}
+}
+
+func TestARuleAboutAnUnsetParameterNeedsItActive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := night{learnedDir: t.TempDir(), sections: `search: {sampler: grid, flags: {batch: [3, 4, 5], algo: [x, y, unset], steps: {values: [unset, 3], when: "algo != unset"}}}`}
+		for i := range 2 {
+			r := n.must(t, &fakeSlot{name: "a", crash: crashesWhen(func(l launch) bool { return l.text("algo") != "" && l.text("steps") == "" })})
+			if len(r.Trials)-crashes(r) != 10 || i == 1 && crashes(r) > 0 {
+				t.Errorf("night %d: %q", i+1, story(r))
+			}
+		}
+	})
+}
+
 func TestARuleIsWithdrawnWhenATrialPasses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()

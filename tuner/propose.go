@@ -21,7 +21,9 @@ func (s schedule) propose() (*record.Trial, error) {
 		case t.State == record.Running && !t.Check:
 			pending = append(pending, t.Point)
 		case t.Settled():
-			seen = append(seen, analysis.Observe(s.record, t))
+			if seen = append(seen, analysis.Observe(s.record, t)); t.Outdated {
+				continue
+			}
 		case !s.setAside(t):
 			continue
 		}
@@ -41,7 +43,7 @@ func (s schedule) propose() (*record.Trial, error) {
 		}
 	}
 	for _, t := range s.record.Trials {
-		if t.Phase == record.Search && !taken[s.key(t.Config)] {
+		if t.Phase == record.Search && !t.Settled() && !taken[s.key(t.Config)] {
 			if point, ok := s.complete(t.Point); ok && allowed(point) && s.key(s.judge.Allow(point).Config) == s.key(t.Config) {
 				return s.trial(record.Search, s.judge.Allow(point)), nil
 			}

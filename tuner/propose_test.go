@@ -16,6 +16,7 @@ func TestWhatACampaignStartsFrom(t *testing.T) {
 			{"flags: {batch: {min: 1, max: 99}}, start_from: RUN", "b 70 1 3", ""},
 			{"flags: {batch: {min: 1, max: 99}}, start_from: [{flags: {batch: 500, tp: 8}}, {run: RUN, top: 2}]", "b 500 70 50", ""},
 			{"flags: {batch: {min: 1, max: 99}}, start_from: {mine: {flags: {batch: 3}}, same: {flags: {batch: 2}}}", "b 3 1 4", ""},
+			{"flags: {batch: {min: 16, max: 96, step: 16}}, start_from: RUN", "b 64 16 32", "tried with batch=64 in place of 70"},
 			{"flags: {batch: [1, 40, 60]}, start_from: RUN", "b 60 1 40", "tried with batch=60 in place of 70"},
 			{"flags: {batch: [1, 3, 70]}, start_from: RUN, require: [batch < 50]", "b 1 3", "is not tried, because it breaks the rule require"},
 		} {

@@ -95,7 +95,8 @@ func (s schedule) finale(now time.Time) finale {
 		case f.simplify > 0 || f.soak > f.finalist/4 || f.finalists > 1:
 			f.simplify, f.soak, f.finalists = 0, min(f.soak, f.finalist/4), 1
 		case float64(f.length()) > largestShare*total:
-			return finale{finalists: 1}
+			f.rounds, f.soak = 0, 0
+			return f
 		default:
 			return f
 		}

@@ -94,6 +94,17 @@ func downfall(r *record.Record, t record.Trial) string {
 	return ""
 }
 
+// Benchmark returns a baseline that met the limits, a slot's own if that did, or nil.
+func Benchmark(r *record.Record, slot string) *record.Trial {
+	if own := r.Baseline(slot); own != nil && own.Objective != nil {
+		return own
+	}
+	if i := slices.IndexFunc(r.Trials, func(t record.Trial) bool { return t.Phase == record.Baseline && t.Objective != nil }); i >= 0 {
+		return &r.Trials[i]
+	}
+	return nil
+}
+
 // Contenders returns the search trials that beat their baseline and have not fallen, best first, allowing for their hosts.
 // The doubtful ones would probably fall as an earlier finalist did.
 func Contenders(r *record.Record, finals []Final) (sound, doubtful []record.Trial) {
@@ -101,22 +112,23 @@ func Contenders(r *record.Record, finals []Final) (sound, doubtful []record.Tria
 	values := map[int]float64{}
 	for _, t := range r.Trials {
 		if t.Phase != record.Search || !t.Measured() || slices.ContainsFunc(finals, func(f Final) bool {
-			return f.Fell != nil && (f.Leader == t.Number || f.Finalist.Number == t.Number)
+			return f.Fell != nil && f.Finalist.Number == t.Number
 		}) {
 			continue
 		}
 		// A trial that was stopped for trailing the leader comes into its own if the leader falls.
-		s, baseline := standing(r, t), r.Baseline(t.Slot)
+		s, baseline := standing(r, t), Benchmark(r, t.Slot)
 		if t.State == record.OK && t.Objective == nil || s.Margin() < 0 || math.IsNaN(s.Value) {
 			continue
 		}
-		if baseline == nil || baseline.Objective == nil || r.Goal.Better(s.Value, *baseline.Objective) {
-			all, values[t.Number] = append(all, t), s.Value/r.Edge(t.Slot)
+		if x := s.Value / r.Edge(t.Slot); baseline == nil || r.Goal.Better(x, *baseline.Objective/r.Edge(baseline.Slot)) {
+			all, values[t.Number] = append(all, t), x
 		}
 	}
 	slices.SortStableFunc(all, func(a, b record.Trial) int { return r.Goal.Order(values[a.Number], values[b.Number]) })
 	for _, t := range all {
-		if slices.ContainsFunc(finals, func(f Final) bool { return f.castsDoubtOn(r, t) }) {
+		proven := slices.ContainsFunc(finals, func(f Final) bool { return f.Leader == t.Number && f.Fell == nil && len(f.Launches) > 0 })
+		if !proven && slices.ContainsFunc(finals, func(f Final) bool { return f.castsDoubtOn(r, t) }) {
 			doubtful = append(doubtful, t)
 		} else {
 			sound = append(sound, t)
@@ -129,5 +141,7 @@ func (f Final) castsDoubtOn(r *record.Record, t record.Trial) bool {
 	if f.Fell == nil {
 		return false
 	}
-	return Includes(Point(r, t), Changes(r, Point(r, f.Finalist))) || f.Fell.Failure == nil && standing(r, t).Margin() < safeMargin
+	// What was simplified away may be just what kept the leader standing.
+	alike := t.Number != f.Leader && Includes(Point(r, t), Changes(r, Point(r, f.Finalist)))
+	return alike || f.Fell.Failure == nil && standing(r, t).Margin() < safeMargin
 }

@@ -30,7 +30,7 @@ type Verdict struct {
 	Best   *record.Trial // nil with Nothing
 	Result *Result       // the confirmation that the verdict rests on, if any
 	Finals []Final
-	Newer  *record.Trial // did better still, later, and is unconfirmed
+	Newer  *record.Trial // leads the search, and has not been confirmed
 }
 
 // Result is what came of a confirmation.
@@ -42,29 +42,30 @@ type Result struct {
 	BaselineMisses  int       // its launches that missed a limit
 	Rivals          int       // other finalists, for which the interval is widened
 
+	BaselineFails bool // it missed them in most of its launches, the first included, and so cannot be recommended
+
 	wins bool
 }
-
-// BaselineFails reports whether the baseline misses the limits too often to be recommended.
-func (r Result) BaselineFails() bool { return 2*r.BaselineMisses >= r.Pairs() }
 
 // Conclude judges a gain by confirming launches alone, because the best of many noisy trials reads high.
 func Conclude(r *record.Record) Verdict {
 	v := Verdict{Finals: Finals(r)}
 	done := concluded(r, v.Finals)
 	for _, f := range done {
-		result := judge(r, f, len(done))
+		result := judge(r, f, rivals(r, f, done))
 		if v.Result == nil || result.wins && !v.Result.wins || result.wins == v.Result.wins && ahead(r, result, v.Result) {
 			v.Result = result
 		}
 	}
 	var leader *record.Trial
 	sound, _ := Contenders(r, v.Finals)
-	if i := slices.IndexFunc(sound, func(t record.Trial) bool { return t.Objective != nil }); i >= 0 {
-		leader = &sound[i]
+	judged := func(t record.Trial) bool {
+		return slices.ContainsFunc(done, func(f Final) bool { return f.Leader == t.Number || f.Finalist.Number == t.Number })
 	}
-	if leader != nil && len(done) > 0 && leader.Number > done[len(done)-1].Began {
-		v.Newer = leader
+	if i := slices.IndexFunc(sound, func(t record.Trial) bool { return t.Objective != nil }); i >= 0 {
+		if leader = &sound[i]; !slices.ContainsFunc(sound[:i+1], judged) {
+			v.Newer = leader
+		}
 	}
 
 	switch {
@@ -83,11 +84,8 @@ func Conclude(r *record.Record) Verdict {
 	case leader != nil:
 		v.Kind, v.Best, v.Result, v.Newer = Unconfirmed, leader, nil, nil
 	default:
-		v.Kind, v.Result, v.Newer = Nothing, nil, nil
-		for i, t := range r.Trials {
-			if t.Phase == record.Baseline && t.Objective != nil && v.Best == nil {
-				v.Kind, v.Best = NoWinner, &r.Trials[i]
-			}
+		if v.Kind, v.Best, v.Result, v.Newer = NoWinner, Benchmark(r, ""), nil, nil; v.Best == nil {
+			v.Kind = Nothing
 		}
 	}
 	return v
@@ -118,6 +116,15 @@ func concluded(r *record.Record, finals []Final) []Final {
 	return done
 }
 
+// rivals counts the finalists that had been tried when the search last went on after one. Later ones cannot take its gain away.
+func rivals(r *record.Record, f Final, done []Final) int {
+	end := len(r.Trials)
+	if i := slices.IndexFunc(r.Trials[f.Began:], func(t record.Trial) bool { return t.Phase == record.Search }); i >= 0 {
+		end = f.Began + i
+	}
+	return len(slices.DeleteFunc(slices.Clone(done), func(other Final) bool { return other.Began > end }))
+}
+
 func judge(r *record.Record, f Final, finalists int) *Result {
 	values, baselines := figures(r, f.Launches[:f.Pairs()]), figures(r, f.Baselines)
 	result := &Result{Final: f, Value: Typical(values), Baseline: Typical(baselines), Gain: compare(values, baselines, finalists), Rivals: finalists - 1}
@@ -126,11 +133,15 @@ func judge(r *record.Record, f Final, finalists int) *Result {
 			result.BaselineMisses++
 		}
 	}
+	misses := result.BaselineMisses
 	if first := r.Baseline(f.Slot); first != nil {
-		result.Drift = compare(baselines, figures(r, []record.Trial{*first}), 1)
+		if result.Drift = compare(baselines, figures(r, []record.Trial{*first}), 1); first.Objective == nil {
+			misses++
+		}
 	}
+	result.BaselineFails = 2*misses > f.Pairs()+1
 	switch {
-	case result.BaselineFails():
+	case result.BaselineFails:
 		result.wins = true
 	case result.Gain != nil:
 		result.wins = result.Gain.Clear() && r.Goal.Better(result.Gain.Change, 0)

@@ -32,7 +32,7 @@ type Setup struct {
 	NCCL    string `yaml:"nccl,omitempty" json:"nccl,omitempty"`
 	Model   string `yaml:"model,omitempty" json:"model,omitempty"`
 	Weights string `yaml:"weights,omitempty" json:"weights,omitempty"` // the model's revision, or a digest of its files
-	Command string `yaml:"command,omitempty" json:"command,omitempty"` // stands for an engine that gives no version
+	Command string `yaml:"command,omitempty" json:"command,omitempty"` // a digest, which stands for an engine that gives no version
 }
 
 func (s Setup) String() string {
@@ -55,6 +55,7 @@ type Finding struct {
 	Given    map[string]string `yaml:"given,omitempty,flow" json:"given,omitempty"`
 	Searched []string          `yaml:"searched,flow" json:"searched"`
 	Workload string            `yaml:"workload,omitempty" json:"workload,omitempty"` // a digest, for a crash under load
+	Limits   string            `yaml:"limits,omitempty" json:"limits,omitempty"`     // a digest, for a failure that ringtune itself declared
 
 	Crashes []Launch `yaml:"crashes" json:"crashes"`
 }
@@ -71,7 +72,7 @@ func describe(conditions []Condition) string {
 }
 
 func (f Finding) name(setup Setup) string {
-	return rules.Learned.ID + "-" + digest(setup, f.When, f.Given, f.Workload)[:6]
+	return rules.Learned.ID + "-" + digest(setup, f.When, f.Given, f.Workload, f.Limits)[:6]
 }
 
 func digest(parts ...any) string {

@@ -40,6 +40,9 @@ func (c *Condition) UnmarshalText(text []byte) error {
 
 func (m *Memory) holds(c Condition, in *space.Candidate) bool {
 	has, want := setting(in, c.Setting), parse(c.Setting, c.Value)
+	if has.Kind == space.Unset && m.inactive(in, c.Setting) {
+		return false
+	}
 	if c.Operator == "=" {
 		return m.Space.Same(c.Setting, has, want)
 	}
@@ -49,6 +52,15 @@ func (m *Memory) holds(c Condition, in *space.Candidate) bool {
 	x, number := has.Float()
 	bound, _ := want.Float()
 	return number && (x == bound || (x > bound) == (c.Operator == ">="))
+}
+
+// inactive tells a parameter whose condition fails from one that is merely unset. A recorded configuration no longer knows.
+func (m *Memory) inactive(c *space.Candidate, name string) bool {
+	if !slices.ContainsFunc(m.Space.Params, func(p space.Param) bool { return p.Name == name && p.When != "" }) {
+		return false
+	}
+	merged, err := m.Space.Merge(m.Space.Locate(c), m.Facts)
+	return err == nil && merged.Inactive(name)
 }
 
 func (m *Memory) allHold(conditions []Condition, in *space.Candidate) bool {

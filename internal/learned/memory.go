@@ -26,6 +26,7 @@ type Campaign struct {
 	Facts    map[string]any
 	Baseline *space.Candidate
 	Workload string   // a digest of the workloads
+	Limits   string   // a digest of the timeouts, the error limit and the probes
 	Disabled []string // findings that the campaign switches off
 }
 
@@ -63,8 +64,9 @@ func Open(dir string, c Campaign) (*Memory, error) {
 }
 
 // relevant reports whether the campaign's fixed settings leave a finding's conditions within reach.
+// Memory that ran out elsewhere, or a timeout that has since been raised, says too little even to steer by.
 func (m *Memory) relevant(f Finding) bool {
-	return !slices.Contains(m.Disabled, f.ID) &&
+	return !slices.Contains(m.Disabled, f.ID) && (f.Limits == "" || f.Limits == m.Limits) && (!analysis.RanOut(f.Class) || m.covers(f, m.Baseline)) &&
 		!slices.ContainsFunc(f.When, func(c Condition) bool { return !among(m.searched, c.Setting) && !m.holds(c, m.Baseline) })
 }
 

@@ -1,6 +1,7 @@
 package learned
 
 import (
+	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -16,8 +17,19 @@ const (
 	commandSetting = "server.command"
 )
 
-// incidental matches the settings that cannot make a configuration work or fail, and those that may hold a secret.
-var incidental = regexp.MustCompile(`(?i)(^|[-_.])(logs?|logging|debug|name|metrics|timeout|dir|file|home|url|seed|port|host|keys?|token|password|secret)($|[-_.])`)
+var (
+	harmless = regexp.MustCompile(`(?i)(^|[-_.])(logs?|logging|debug|name|metrics|timeout|dir|file|home|url|seed|port|ip)($|[-_.])`)
+	private  = regexp.MustCompile(`(?i)(^|[-_.])((api)?keys?|token|passw(or)?d|secret|proxy|auth|credentials?)($|[-_.])`)
+	userInfo = regexp.MustCompile(`://[^/]*@`)
+)
+
+// incidental reports whether a setting cannot make a configuration work or fail, or may hold a secret.
+func incidental(name, text string) bool {
+	if strings.HasPrefix(name, "NCCL_") {
+		return strings.HasPrefix(name, "NCCL_DEBUG")
+	}
+	return harmless.MatchString(name) || private.MatchString(name) || userInfo.MatchString(text)
+}
 
 func setting(c *space.Candidate, name string) space.Value {
 	switch name {
@@ -69,7 +81,7 @@ func (m *Memory) settings(c *space.Candidate) map[string]string {
 	texts := map[string]string{}
 	for _, layer := range []map[string]space.Value{c.Config.Flags, c.Config.Env} {
 		for name, v := range layer {
-			if v.Kind != space.Unset && v.Kind != space.Secret && (among(m.searched, name) || !incidental.MatchString(name)) {
+			if v.Kind != space.Unset && v.Kind != space.Secret && (among(m.searched, name) || !incidental(name, v.Text)) {
 				texts[name] = v.String()
 			}
 		}
@@ -84,9 +96,21 @@ func (m *Memory) settings(c *space.Candidate) map[string]string {
 
 // fixed returns what a configuration has besides the settings that move in this campaign.
 func (m *Memory) fixed(settings map[string]string) map[string]string {
-	settings = maps.Clone(settings)
-	maps.DeleteFunc(settings, func(name, _ string) bool { return among(m.searched, name) })
-	return settings
+	fixed := map[string]string{}
+	for name, text := range settings {
+		var object map[string]json.RawMessage
+		switch {
+		case !among(m.searched, name):
+			fixed[name] = text
+		case !slices.Contains(m.searched, name) && json.Unmarshal([]byte(text), &object) == nil: // only some of its keys move
+			keys := map[string]string{}
+			for key, value := range object {
+				keys[name+"."+key] = strings.Trim(string(value), `"`)
+			}
+			maps.Copy(fixed, m.fixed(keys))
+		}
+	}
+	return fixed
 }
 
 // candidate reads a launch as a configuration of this campaign.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/search"
 	"github.com/ringtune/ringtune/space"
@@ -164,6 +165,9 @@ func (k *Knowledge) find(when []Condition, chance float64, crashes []origin) {
 		} else {
 			lesson.Earlier++
 		}
+	}
+	if slices.Contains([]diagnose.Class{diagnose.Hang, diagnose.RequestErrors, diagnose.WrongOutput}, f.Class) {
+		f.Limits = m.Limits
 	}
 	f.ID = f.name(m.Setup)
 	if slices.Contains(m.Disabled, f.ID) {

@@ -56,7 +56,7 @@ func mustRead(t *testing.T, dir string) *Record {
 
 func TestReplayGivesTheLiveRecord(t *testing.T) {
 	j, dir := twoAndAHalf(t)
-	if diff := cmp.Diff(&j.Record, mustRead(t, dir), cmpopts.IgnoreUnexported(Record{})); diff != "" {
+	if diff := cmp.Diff(&j.Record, mustRead(t, dir), cmpopts.IgnoreUnexported(Record{}, Trial{})); diff != "" {
 		t.Error(diff)
 	}
 	if j.Leader().Number != 2 || j.Settled() != 2 || j.Trials[2].State != Running {

@@ -179,11 +179,11 @@ func (r *Record) apply(e event) error {
 		}
 	case e.Start != nil:
 		t := *e.Start
-		t.Started, t.Outcome = e.Time, Outcome{State: Running}
+		t.Started, t.Outcome, t.ranUnder = e.Time, Outcome{State: Running}, r.Goal
 		r.Trials = append(r.Trials, t)
 	case e.Finish != nil:
 		t := &r.Trials[e.Finish.Number-1]
-		t.Ended, t.Outcome = e.Time, e.Finish.Outcome
+		t.Ended, t.Outcome, t.endedAs = e.Time, e.Finish.Outcome, e.Finish.State
 		t.score(r.Goal)
 	case e.Reblame != nil:
 		r.Trials[e.Reblame.Number-1].Failure.Blame = e.Reblame.Blame

@@ -3,6 +3,7 @@ package record
 import (
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"time"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
@@ -58,6 +59,11 @@ type Trial struct {
 	Started time.Time `json:"-"` // these come from the journal's events
 	Ended   time.Time `json:"-"`
 	Outcome `json:"-"`
+
+	Outdated bool `json:"-"` // it was cut short under another goal, and so counts as stopped
+
+	ranUnder goal.Goal
+	endedAs  State
 }
 
 // Outcome is what came of a launch.
@@ -134,6 +140,12 @@ func (t Trial) Dir() string {
 }
 
 func (t *Trial) score(g goal.Goal) {
+	if t.Measured() && t.Shortened != "" {
+		t.Score, t.State, t.Outdated = goal.Score{}, t.endedAs, !reflect.DeepEqual(t.ranUnder, g)
+		if t.Outdated {
+			t.State = Stopped
+		}
+	}
 	if t.State == OK && !t.Check {
 		t.Score = g.Score(Measurements(t.Results))
 	}
