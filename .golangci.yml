@@ -25,8 +25,10 @@ linters:
         floor-0:
           list-mode: lax
           files:
+            - "**/internal/detach/*.go"
             - "**/internal/durable/*.go"
             - "**/internal/expression/*.go"
+            - "**/internal/notify/*.go"
             - "**/internal/suggest/*.go"
             - "!$test"
           deny: &module

@@ -46,6 +46,7 @@ type Campaign struct {
 	Goal      goal.Goal
 	Budget    Budget
 	Confirm   Confirm
+	Notify    Notify
 
 	Warnings []string
 
@@ -64,6 +65,9 @@ type parser struct {
 	named       map[string]setting // the same for flags and variables
 	secrets     map[string]node
 	expressions []expressionUse
+
+	bound, arrived string            // the host that a Parcel is being packed for, or opened on
+	inputs         map[string]string // what it reads: a path as written → the file on this machine
 }
 
 // Load reads a campaign file. It takes secrets from lookupEnv; with nil, none needs to be set.
@@ -73,10 +77,14 @@ func Load(path string, lookupEnv func(string) (string, bool)) (*Campaign, error)
 	if err != nil {
 		return nil, Errors{{File: path, Message: err.Error()}}
 	}
-	p := newParser(path, source)
-	if root := p.document(source); root.kind != absent {
+	return newParser(path, source).load(lookupEnv)
+}
+
+func (p *parser) load(lookupEnv func(string) (string, bool)) (*Campaign, error) {
+	if root := p.document(p.campaign.Source); root.kind != absent {
 		p.parse(root)
 		p.lookUpSecrets(lookupEnv)
+		p.resolveWebhook(root.get("notify").get("webhook"))
 	}
 	if err := p.err(); err != nil {
 		return nil, err
@@ -89,6 +97,7 @@ func newParser(path string, source []byte) *parser {
 		file:     path,
 		campaign: &Campaign{File: path, Source: source, Space: &space.Space{}},
 		settings: map[string]node{}, named: map[string]setting{}, secrets: map[string]node{},
+		inputs: map[string]string{},
 	}
 }
 
@@ -111,7 +120,7 @@ func readFile(path string) ([]byte, error) {
 func (p *parser) parse(root node) {
 	// Keys that begin with x- are there to hold anchors.
 	root.items = slices.DeleteFunc(root.items, func(n node) bool { return strings.HasPrefix(n.key, "x-") })
-	root = p.fields(root, "version", "name", "hosts", "server", "search", "rules", "workloads", "measure", "goal", "budget", "confirm")
+	root = p.fields(root, "version", "name", "hosts", "server", "search", "rules", "workloads", "measure", "goal", "budget", "confirm", "notify")
 	if version := root.get("version"); p.text(version, "1") != "1" {
 		p.errorf(version, "this ringtune reads version 1, not %s; write version: 1, or upgrade ringtune", version.text)
 	}
@@ -125,6 +134,7 @@ func (p *parser) parse(root node) {
 	p.parseGoal(root.get("goal"))
 	p.parseBudget(root.get("budget"))
 	p.parseConfirm(root.get("confirm"))
+	p.parseNotify(root.get("notify"))
 	p.checkCandidates(root.get("server"))
 	p.parseStarts(root.get("search").get("start_from"))
 	p.campaign.root = root

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -84,14 +85,10 @@ func (p *parser) startFromSettings(entry node, name string) {
 
 func (p *parser) startFromRun(n node, top int) {
 	name := p.text(n, "")
-	if name == "" {
-		return
+	if name == "" || p.bound != "" && strings.HasPrefix(name, p.bound+":") {
+		return // that host reads its own runs
 	}
-	dir := p.locate(name)
-	if !record.Exists(dir) && record.Exists(name) {
-		dir = name // runs are made where the command was given
-	}
-	r, err := record.Read(dir)
+	r, err := record.Read(p.locateRun(name))
 	if err != nil {
 		p.errorf(n, "%v", err)
 		return
@@ -108,6 +105,22 @@ func (p *parser) startFromRun(n node, top int) {
 		start := Start{Name: fmt.Sprintf("trial %d of %s", t.Number, name), Changes: p.inherit(n, r, t)}
 		p.campaign.Starts = append(p.campaign.Starts, start)
 	}
+}
+
+func (p *parser) locateRun(name string) string {
+	if journal, ok := p.inputs[name]; ok {
+		return filepath.Dir(journal)
+	}
+	dir := p.locate(name)
+	if there, ok := strings.CutPrefix(name, p.arrived+":"); ok && p.arrived != "" {
+		if dir = there; strings.HasPrefix(there, "~/") {
+			dir = p.locate(there)
+		}
+	} else if !record.Exists(dir) && record.Exists(name) {
+		dir = name // runs are made where the command was given
+	}
+	p.inputs[name] = record.Path(dir)
+	return dir
 }
 
 // inherit takes what this campaign's search offers of an earlier trial, and warns of the rest.

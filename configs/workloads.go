@@ -1,6 +1,7 @@
 package configs
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -112,11 +113,12 @@ func (p *parser) parseLength(n node) loadgen.Length {
 }
 
 func (p *parser) parseDataset(n node) *loadgen.Dataset {
-	path := p.text(n, "")
-	if path == "" {
+	name := p.text(n, "")
+	if name == "" {
 		return nil
 	}
-	path = p.locate(path)
+	path := cmp.Or(p.inputs[name], p.locate(name))
+	p.inputs[name] = path
 	dataset, err := loadgen.ReadDataset(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		p.errorf(n, "there is no file %s; give its path on this machine, relative to the campaign file", path)

@@ -32,9 +32,9 @@ type bootstrap struct {
 }
 
 // greet sends the script, and returns the host's platform as Go names it.
-func greet(in *bufio.Reader, out io.Writer) (b bootstrap, goos, goarch string, err error) {
+func greet(in *bufio.Reader, out io.Writer, role string) (b bootstrap, goos, goarch string, err error) {
 	b = bootstrap{in, out, "ringtune-" + rand.Text()}
-	if _, err := io.WriteString(out, strings.Replace(bootstrapScript, "@MARK@", b.mark, 1)); err != nil {
+	if _, err := io.WriteString(out, strings.NewReplacer("@MARK@", b.mark, "@ROLE@", role).Replace(bootstrapScript)); err != nil {
 		return b, "", "", errHungUp
 	}
 	_, uname, err := b.hear()

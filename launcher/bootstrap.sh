@@ -1,4 +1,4 @@
-# Finds or receives the agent, then becomes it. The controller feeds this to the host's sh,
+# Finds or receives ringtune, then becomes it in a role. The controller feeds this to the host's sh,
 # and then sends "find HASH" or "put HASH SIZE" a line at a time.
 #
 # It is one compound command that never returns, so sh has read all of it before any
@@ -20,7 +20,7 @@
 	rt_become() {
 		touch "$1"
 		rt_say ok
-		exec "$1" agent 2>&3 3>&-
+		exec "$1" '@ROLE@' 2>&3 3>&-
 	}
 
 	rt_skip() {

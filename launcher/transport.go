@@ -42,20 +42,7 @@ func transportCommand(e host.Endpoint, options Options, attended bool) (*exec.Cm
 	var cmd *exec.Cmd
 	switch {
 	case e.SSH != "":
-		args := []string{
-			"-T", // a terminal would echo our input, secrets included
-			"-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes",
-			"-o", "ServerAliveInterval=15", "-o", fmt.Sprintf("ServerAliveCountMax=%.0f", 1+options.Patience.Seconds()/15),
-		}
-		if options.SSHConfig != "" {
-			args = append(args, "-F", options.SSHConfig)
-		}
-		if !attended {
-			args = append(args, "-o", "BatchMode=yes")
-		}
-		// Ignoring signals, unlike leaving the terminal's process group, lets ssh ask for a password.
-		shield := []string{"-c", `trap '' INT TERM HUP; exec ssh "$@"`, "sh"}
-		return exec.Command("/bin/sh", slices.Concat(shield, args, []string{"--", e.SSH, "sh"})...), nil
+		return sshCommand(e.SSH, options, attended), nil
 	case e.Via != nil:
 		cmd = exec.Command(e.Via[0], slices.Concat(e.Via[1:], []string{"sh"})...)
 	default:
@@ -67,6 +54,32 @@ func transportCommand(e host.Endpoint, options Options, attended bool) (*exec.Cm
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return cmd, nil
+}
+
+func sshCommand(destination string, options Options, attended bool, extra ...string) *exec.Cmd {
+	args := []string{
+		"-T", // a terminal would echo our input, secrets included
+		"-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes",
+		"-o", "ServerAliveInterval=15", "-o", fmt.Sprintf("ServerAliveCountMax=%.0f", 1+options.Patience.Seconds()/15),
+	}
+	if options.SSHConfig != "" {
+		args = append(args, "-F", options.SSHConfig)
+	}
+	if !attended || !sshCanAsk() {
+		args = append(args, "-o", "BatchMode=yes")
+	}
+	// Ignoring signals, unlike leaving the terminal's process group, lets ssh ask for a password.
+	shield := []string{"-c", `trap '' INT TERM HUP; exec ssh "$@"`, "sh"}
+	return exec.Command("/bin/sh", slices.Concat(shield, args, extra, []string{"--", destination, "sh"})...)
+}
+
+// sshCanAsk is false in a detached run, where ssh would try empty passwords until the host locks the account.
+func sshCanAsk() bool {
+	if os.Getenv("SSH_ASKPASS_REQUIRE") != "never" {
+		return true
+	}
+	terminal, err := os.Open("/dev/tty")
+	return err == nil && terminal.Close() == nil
 }
 
 func startTransport(cmd *exec.Cmd) (*transport, error) {
@@ -94,25 +107,39 @@ func startTransport(cmd *exec.Cmd) (*transport, error) {
 	return t, nil
 }
 
-// handshake brings up the agent. It is installed first unless the transport is the agent.
-func (t *transport) handshake(ctx context.Context, install bool) (*wire.Conn, error) {
-	defer context.AfterFunc(ctx, t.kill)()
+// enter installs ringtune at the far end and starts it in a role, unless that is "". It returns what comes from there.
+// Until settled is called, the end of ctx or a long silence kills the transport.
+func (t *transport) enter(ctx context.Context, role string) (in *bufio.Reader, settled func(), err error) {
+	spare := context.AfterFunc(ctx, t.kill)
 	patience := time.AfterFunc(loginTimeout, func() {
 		_, _ = io.WriteString(&t.stderr, "\nno answer in time\n")
 		t.kill()
 	})
-	defer patience.Stop()
-
-	in := bufio.NewReader(t.stdout)
-	if install {
-		b, goos, goarch, err := greet(in, t.stdin)
-		if err != nil {
-			return nil, err
-		}
+	in, settled = bufio.NewReader(t.stdout), func() {
+		spare()
+		patience.Stop()
+	}
+	if role == "" {
+		return in, settled, nil
+	}
+	b, goos, goarch, err := greet(in, t.stdin, role)
+	if err == nil {
 		patience.Reset(uploadTimeout)
-		if err := b.install(goos, goarch); err != nil {
-			return nil, err
-		}
+		err = b.install(goos, goarch)
+	}
+	return in, settled, err
+}
+
+// handshake brings up the agent. It is installed first unless the transport is the agent.
+func (t *transport) handshake(ctx context.Context, install bool) (*wire.Conn, error) {
+	role := ""
+	if install {
+		role = "agent"
+	}
+	in, settled, err := t.enter(ctx, role)
+	defer settled()
+	if err != nil {
+		return nil, err
 	}
 	conn := wire.NewConn(in, t.stdin)
 	hello, err := conn.Receive()
@@ -152,11 +179,21 @@ func (t *transport) explain(err error) error {
 type lastLines struct {
 	mu   sync.Mutex
 	kept []byte
+	rest io.Writer // takes the stream over, once set
+}
+
+func (l *lastLines) divert(w io.Writer) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.rest = w
 }
 
 func (l *lastLines) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.rest != nil {
+		return l.rest.Write(p)
+	}
 	l.kept = append(l.kept, p...)
 	l.kept = l.kept[max(0, len(l.kept)-4096):]
 	return len(p), nil

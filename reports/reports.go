@@ -19,7 +19,7 @@ func Write(dir string, r *record.Record) error {
 	err := durable.WriteFile(filepath.Join(dir, "report.md"), Markdown(r), 0o644)
 	path := filepath.Join(dir, "best.sh")
 	if best := analysis.Conclude(r).Best; best != nil {
-		err = errors.Join(err, durable.WriteFile(path, script(r, best), 0o755))
+		err = errors.Join(err, durable.WriteFile(path, Script(r, best), 0o755))
 	} else if removal := os.Remove(path); !errors.Is(removal, fs.ErrNotExist) {
 		err = errors.Join(err, removal)
 	}
@@ -29,8 +29,9 @@ func Write(dir string, r *record.Record) error {
 	return nil
 }
 
-func script(r *record.Record, best *record.Trial) []byte {
-	comments := []string{fmt.Sprintf("The best configuration that ringtune found for %s.", r.Name), Verdict(r)}
+// Script returns a shell script that starts a trial's server on the user's own address.
+func Script(r *record.Record, best *record.Trial) []byte {
+	comments := scriptHeading(r, best)
 	for _, slot := range r.Slots {
 		if slot.Name == best.Slot {
 			comments = append(comments, fmt.Sprintf("It was measured on %s, started in %s.", slot.Name, slot.Nodes[0].Dir))

@@ -31,7 +31,7 @@ func TestGolden(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, got := range map[string][]byte{"report.md": Markdown(r), "report.json": asJSON, "best.sh": script(r, r.Leader())} {
+	for name, got := range map[string][]byte{"report.md": Markdown(r), "report.json": asJSON, "best.sh": Script(r, r.Leader())} {
 		path := filepath.Join("testdata", name+".golden")
 		if *update {
 			if err := os.WriteFile(path, got, 0o644); err != nil {

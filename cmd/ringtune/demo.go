@@ -27,7 +27,7 @@ func newDemoCommand() *cobra.Command {
 				return fmt.Errorf("set up the simulator: %w", err)
 			}
 			fmt.Fprintln(os.Stderr, "This demo is simulated: its server and GPUs are a model, and no figure comes from real hardware.")
-			return runCampaign(cmd.Context(), c, out, "")
+			return runCampaign(cmd.Context(), c, runOptions{at: place{Dir: out}})
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", filepath.Join("runs", "demo"), "the run's `DIR`")

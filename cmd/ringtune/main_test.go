@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -14,7 +15,7 @@ import (
 // The test binary is also ringtune, under any name, and the server that campaigns launch.
 func TestMain(m *testing.M) {
 	switch {
-	case len(os.Args) > 1 && (os.Args[1] == "agent" || os.Args[1] == "sim"):
+	case len(os.Args) > 1 && slices.Contains([]string{"agent", "sim", remoteRole, detachedRole}, os.Args[1]):
 		main()
 	case len(os.Args) > 1 && os.Args[1] == testkit.ServerArg:
 		fmt.Println(testkit.Serve(os.Args[2:]))

@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ringtune/ringtune/configs"
 	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/detach"
 	"github.com/ringtune/ringtune/internal/durable"
 	"github.com/ringtune/ringtune/internal/learned"
 	"github.com/ringtune/ringtune/internal/record"
@@ -20,31 +22,64 @@ import (
 	"github.com/ringtune/ringtune/tuner"
 )
 
+const queuePatience = 15 * time.Second // of a detached run's starter, with hosts that have to be waited for
+
 func newRunCommand() *cobra.Command {
-	var out, sshConfig string
+	var at place
+	var sshConfig string
+	var detached bool
 	cmd := &cobra.Command{
-		Use:     "run FILE",
-		Short:   "Run a campaign, or resume it",
-		Example: "  ringtune run campaign.yaml\n  ringtune run campaign.yaml --out runs/second-night",
-		Args:    oneArgument("the campaign file"),
+		Use:   "run FILE",
+		Short: "Run a campaign, or resume it",
+		Example: "  ringtune run campaign.yaml\n  ringtune run campaign.yaml --out runs/second-night --detach\n" +
+			"  ringtune run campaign.yaml --on gpu-box",
+		Args: oneArgument("the campaign file"),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("on") && at.Host == "" {
+				return usagef("--on is empty; name an ssh destination")
+			}
+			if detached || at.Host != "" {
+				return runUnattended(cmd.Context(), args[0], at, sshConfig)
+			}
 			c, err := configs.Load(args[0], os.LookupEnv)
 			if err != nil {
 				return err
 			}
-			return runCampaign(cmd.Context(), c, cmp.Or(out, filepath.Join("runs", c.Name)), sshConfig)
+			at.Dir = cmp.Or(at.Dir, defaultDir(c.Name))
+			return runCampaign(cmd.Context(), c, runOptions{at: at, sshConfig: sshConfig})
 		},
 	}
-	cmd.Flags().StringVar(&out, "out", "", "the run's `DIR` (default runs/NAME)")
+	cmd.Flags().StringVar(&at.Dir, "out", "", "the run's `DIR` (default runs/NAME)")
+	cmd.Flags().BoolVar(&detached, "detach", false, "return once the run has begun, and let it outlive the terminal")
+	cmd.Flags().StringVar(&at.Host, "on", "", "send the campaign to `HOST` over ssh and run it there, detached")
 	addSSHConfigFlag(cmd, &sshConfig)
 	return cmd
 }
 
-func runCampaign(ctx context.Context, c *configs.Campaign, dir, sshConfig string) error {
-	if err := checkNothingIsLost(dir, c.Source); err != nil {
+func defaultDir(name string) string { return filepath.Join("runs", name) }
+
+type runOptions struct {
+	at        place // on this machine, by whatever name the user knows it
+	sshConfig string
+	report    func(detach.Stage) // to the starter of a detached run; otherwise nil
+}
+
+// session is one start or resume of a run, from taking its directory to giving it back.
+type session struct {
+	runOptions
+	campaign *configs.Campaign
+	journal  *record.Journal
+	display  *progress
+	herald   herald
+	note     func(string) // for status to show
+	began    bool
+}
+
+func runCampaign(ctx context.Context, c *configs.Campaign, options runOptions) error {
+	if err := checkNothingIsLost(options.at.path(), c.Source); err != nil {
 		return err
 	}
-	journal, err := record.Open(dir)
+	journal, err := record.Open(options.at.path())
 	if err != nil {
 		return err
 	}
@@ -53,50 +88,87 @@ func runCampaign(ctx context.Context, c *configs.Campaign, dir, sshConfig string
 		return err
 	}
 
-	display := &progress{out: os.Stderr, record: &journal.Record}
-	slots, closeSlots, err := newSlots(ctx, c, sshConfig, display.printf)
-	if err != nil {
-		return err
+	s := &session{runOptions: options, campaign: c, journal: journal, display: &progress{out: os.Stderr, record: &journal.Record}}
+	if s.report == nil {
+		s.report = func(detach.Stage) {}
 	}
-	defer closeSlots()
-	display.printf("checking %s", slotNames(slots))
-	plan, err := tuner.NewPlan(ctx, c, slots, learned.Dir())
-	if err != nil {
-		return err
-	}
-
-	began := false
-	err = tuner.Run(ctx, plan, journal, dir, func(e tuner.Event) {
-		var err error
-		if e.Kind == tuner.Began {
-			began, err = true, durable.WriteFile(filepath.Join(dir, "campaign.yaml"), c.Source, 0o644)
-		}
-		if e.Kind == tuner.Began || e.Kind == tuner.Finished {
-			err = errors.Join(err, reports.Write(dir, &journal.Record))
-		}
-		if display.show(e); err != nil {
-			display.printf("warning: %v", err)
-		}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s.note = journal.Hold(ctx, func() {
+		s.display.printf("stopping, as ringtune stop has asked")
+		stop()
 	})
-	if !began {
-		return err
+	s.herald = newHerald(c, s.at, s.display)
+
+	err = s.run(ctx)
+	if !s.began && ctx.Err() != nil {
+		err = ctx.Err() // whatever the checks made of being cut off
+	} else if !s.began {
+		journal.GiveUp(err)
 	}
-	if failed := reports.Write(dir, &journal.Record); failed != nil {
-		return errors.Join(failed, err)
-	}
-	printResult(display, dir, err)
+	s.herald.ended(&journal.Record, err)
 	return err
 }
 
+func (s *session) run(ctx context.Context) error {
+	queued := time.AfterFunc(queuePatience, func() { s.report(detach.Waiting) })
+	slots, closeSlots, err := newSlots(ctx, s.campaign, s.sshConfig, s.announce)
+	if queued.Stop(); err != nil {
+		return err
+	}
+	defer closeSlots()
+	s.announce("checking %s", slotNames(slots))
+	plan, err := tuner.NewPlan(ctx, s.campaign, slots, learned.Dir())
+	if err != nil {
+		return err
+	}
+
+	dir := s.at.path()
+	if err = tuner.Run(ctx, plan, s.journal, dir, s.observe); !s.began {
+		return err
+	}
+	if failed := reports.Write(dir, &s.journal.Record); failed != nil {
+		return errors.Join(failed, err)
+	}
+	printResult(s.display, s.at, err)
+	return err
+}
+
+// announce prints news from before the run begins, which is not in the journal for status to find.
+func (s *session) announce(format string, args ...any) {
+	s.display.printf(format, args...)
+	s.note(fmt.Sprintf(format, args...))
+}
+
+func (s *session) observe(e tuner.Event) {
+	var err error
+	dir := s.at.path()
+	if e.Kind == tuner.Began {
+		s.began, err = true, durable.WriteFile(filepath.Join(dir, "campaign.yaml"), s.campaign.Source, 0o644)
+	}
+	if e.Kind == tuner.Began || e.Kind == tuner.Finished {
+		err = errors.Join(err, reports.Write(dir, &s.journal.Record))
+	}
+	if s.display.show(e); err != nil {
+		s.display.printf("warning: %v", err)
+	}
+	switch e.Kind {
+	case tuner.Started: // a run with nothing left to launch ends before its starter's eyes
+		s.report(detach.UnderWay)
+	case tuner.Alarmed:
+		s.herald.alarm(e.Text)
+	}
+}
+
 // checkNothingIsLost keeps a new run from overwriting files that no run wrote.
-func checkNothingIsLost(dir string, source []byte) error {
+func checkNothingIsLost(dir string, source []byte, more ...string) error {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return usagef("%s is a file; give --out a directory", dir)
 	}
 	if record.Exists(dir) {
 		return nil
 	}
-	for _, name := range []string{"campaign.yaml", "report.md", "best.sh", "trials"} {
+	for _, name := range append([]string{"campaign.yaml", "report.md", "best.sh", "trials"}, more...) {
 		content, err := os.ReadFile(filepath.Join(dir, name))
 		if !os.IsNotExist(err) && !bytes.Equal(content, source) {
 			return usagef("%s holds no run, but has its own %s, which a run would overwrite; give --out another directory", dir, name)
@@ -105,7 +177,7 @@ func checkNothingIsLost(dir string, source []byte) error {
 	return nil
 }
 
-func printResult(display *progress, dir string, err error) {
+func printResult(display *progress, at place, err error) {
 	r := display.record
 	switch {
 	case errors.Is(err, context.Canceled):
@@ -114,8 +186,8 @@ func printResult(display *progress, dir string, err error) {
 		display.printf("the run ended because %s", r.Ending)
 	}
 	fmt.Println(reports.Verdict(r))
-	fmt.Println("Report:", filepath.Join(dir, "report.md"))
+	fmt.Println("Report:", at.join("report.md"))
 	if analysis.Conclude(r).Best != nil {
-		fmt.Println("Best command:", filepath.Join(dir, "best.sh"))
+		fmt.Println("Best command:", at.join("best.sh"))
 	}
 }

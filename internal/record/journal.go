@@ -22,11 +22,16 @@ const (
 	reserveSize   = 256 << 10 // for a trial's result and the report
 )
 
+// ErrLive means that another process holds a run's directory.
+var ErrLive = errors.New("in use by another run")
+
 // Journal is a Record that can grow. Only one process at a time holds a directory's.
 type Journal struct {
 	Record
 	file *os.File
 	size int64 // of the whole lines
+
+	holder *Holder // nil unless Close is to remove its file
 }
 
 // Open locks the journal in dir and replays it, creating both if need be.
@@ -34,12 +39,13 @@ func Open(dir string) (*Journal, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(dir, journalName), os.O_RDWR|os.O_CREATE, 0o666)
+	file, err := os.OpenFile(Path(dir), os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return nil, err
 	}
 	j := &Journal{file: file}
 	if err = lock(file); err == nil {
+		_ = os.Remove(file.Name() + stopSuffix) // it was meant for an earlier holder
 		j.size, err = j.replay(file)
 	}
 	if err == nil {
@@ -65,34 +71,40 @@ func lock(file *os.File) error {
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
-	return fmt.Errorf("%s is in use by another run; wait for it to end, or choose another directory with --out", filepath.Dir(file.Name()))
+	return fmt.Errorf("%s is %w; end that with ringtune stop, or choose another directory with --out", filepath.Dir(file.Name()), ErrLive)
 }
 
 // Read replays the journal in dir, whether or not its run is live.
 func Read(dir string) (*Record, error) {
-	notRun := fmt.Errorf("%s holds no run; name the directory that has %s, such as runs/NAME", dir, journalName)
-	file, err := os.Open(filepath.Join(dir, journalName))
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return nil, notRun
-	} else if err != nil {
+	s, err := Inspect(dir)
+	switch {
+	case err != nil:
 		return nil, err
+	case s.first.IsZero() && s.Live:
+		return nil, fmt.Errorf("the run in %s has not begun yet; ringtune status shows what it waits for", dir)
+	case s.first.IsZero():
+		return nil, noRun(dir)
 	}
-	defer file.Close()
+	return &s.Record, nil
+}
 
-	live := syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
+func openToRead(dir string) (*os.File, error) {
+	file, err := os.Open(Path(dir))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, noRun(dir)
+	}
+	return file, err
+}
+
+func noRun(dir string) error {
+	return fmt.Errorf("%s holds no run; name the directory that has %s, such as runs/NAME", dir, journalName)
+}
+
+// locked reports whether a process has the journal open to add to it.
+func locked(file *os.File) bool {
+	err := syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
 	_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
-	r := &Record{}
-	if _, err := r.replay(file); err != nil {
-		return nil, err
-	}
-	if r.first.IsZero() {
-		return nil, notRun
-	}
-	if !live && r.Ending == "" {
-		r.abandon()
-		r.Ending = "it was cut short"
-	}
-	return r, nil
+	return errors.Is(err, syscall.EWOULDBLOCK)
 }
 
 // replay applies every whole line and returns their size. A last line with no newline was never acted on.
@@ -201,11 +213,17 @@ func (j *Journal) write(line []byte) error {
 // Close releases the directory.
 func (j *Journal) Close() error {
 	_ = os.Remove(j.reservePath())
+	if j.holder != nil {
+		_ = os.Remove(j.file.Name() + holderSuffix)
+	}
 	return j.file.Close()
 }
 
+// Path returns the one file that Read needs of the run in dir.
+func Path(dir string) string { return filepath.Join(dir, journalName) }
+
 // Exists reports whether dir is a run's directory.
 func Exists(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, journalName))
+	_, err := os.Stat(Path(dir))
 	return err == nil
 }

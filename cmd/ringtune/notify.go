@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/ringtune/ringtune/configs"
+	"github.com/ringtune/ringtune/internal/notify"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/reports"
+)
+
+// herald words a run's news for someone who is not watching.
+type herald struct {
+	notifier *notify.Notifier
+	name     string
+	at       place
+}
+
+func newHerald(c *configs.Campaign, at place, display *progress) herald {
+	if at.Host == "" { // the message is read elsewhere
+		at.Host, _ = os.Hostname()
+		at.Dir, _ = filepath.Abs(at.Dir)
+	}
+	notifier := &notify.Notifier{
+		Command: c.Notify.Command, Webhook: c.Notify.Webhook, Timeout: c.Notify.Timeout, Secrets: c.Secrets,
+		Warn: func(text string) { display.printf("warning: %s", reports.Plain(text)) },
+	}
+	notifier.Check()
+	return herald{notifier, c.Name, at}
+}
+
+func (h herald) tell(event, news string) {
+	text := reports.Plain(fmt.Sprintf("ringtune: %s (%s) %s", h.name, h.at, news))
+	h.notifier.Send(notify.Message{Text: text, Event: event, Name: h.name, Dir: h.at.String()})
+}
+
+func (h herald) alarm(text string) { h.tell("alarm", "goes on, but needs you: "+text) }
+
+// ended waits for this message and any earlier ones.
+func (h herald) ended(r *record.Record, err error) {
+	switch {
+	case errors.Is(err, context.Canceled):
+		h.tell("interrupted", "was interrupted. "+reports.Verdict(r))
+	case err != nil:
+		h.tell("failed", fmt.Sprintf("failed: %v. %s", err, reports.Verdict(r)))
+	default:
+		h.tell("done", fmt.Sprintf("ended because %s. %s", r.Ending, reports.Verdict(r)))
+	}
+	h.notifier.Wait()
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/ringtune/ringtune/launcher"
+)
+
+const (
+	remoteRole     = "remote"
+	requestVersion = 1 // raise it when a request or an order changes
+)
+
+// request is what ringtune asks of its copy on a host, in one line on stdin: a command line, or a run.
+type request struct {
+	Version int
+	Host    string // as the user names it
+	Zone    zone
+	Args    []string
+	Order   *order
+}
+
+func newVisit(host, sshConfig string) launcher.Visit {
+	return launcher.Visit{Host: host, SSHConfig: sshConfig, Role: remoteRole, Stdout: os.Stdout, Stderr: os.Stderr}
+}
+
+// ask ends as the request does on the host.
+func ask(ctx context.Context, visit launcher.Visit, r request) error {
+	r.Version, r.Host = requestVersion, visit.Host
+	line, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	visit.Request = append(line, '\n')
+	status, err := visit.Run(ctx)
+	if status != 0 {
+		return exitStatus(status)
+	}
+	return err
+}
+
+// answer is the host's side of ask.
+func answer() int {
+	in := bufio.NewReader(os.Stdin)
+	line, err := in.ReadBytes('\n')
+	if err != nil {
+		return exitFailed
+	}
+	var r request
+	if json.Unmarshal(line, &r) != nil || r.Version != requestVersion {
+		fmt.Fprintln(os.Stderr, "ringtune: the host's copy is from another release; rebuild the ringtune-linux-* file that lies beside this program")
+		return exitFailed
+	}
+	r.Zone.adopt()
+
+	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), visitKey{}, r.Host))
+	defer cancel()
+	go func() {
+		for _, err := in.ReadByte(); err == nil; _, err = in.ReadByte() {
+			cancel()
+		}
+		os.Exit(exitFailed) // the user has gone, which is no reason to stop a run
+	}()
+	if r.Order != nil {
+		return conclude(ctx, startDetached(ctx, *r.Order), "ringtune run")
+	}
+	return runCommandLine(ctx, r.Args)
+}
+
+type visitKey struct{}
+
+// visitedAs returns the user's name for this machine, if the command came from another.
+func visitedAs(ctx context.Context) string {
+	host, _ := ctx.Value(visitKey{}).(string)
+	return host
+}
+
+// zone is the user's wall clock, in a form that needs no zone files on the host.
+type zone struct {
+	Name    string
+	OffsetS int
+}
+
+// zoneAt returns the zone as it will be at a time of day, since clocks may change in the night. With "" that is now.
+func zoneAt(until string, now time.Time) (z zone) {
+	then := now
+	if clock, err := time.Parse("15:04", until); err == nil {
+		for day := now.Day(); !then.After(now); day++ {
+			then = time.Date(now.Year(), now.Month(), day, clock.Hour(), clock.Minute(), 0, 0, now.Location())
+		}
+	}
+	z.Name, z.OffsetS = then.Zone()
+	return z
+}
+
+// adopt changes this process alone: servers would inherit TZ.
+func (z zone) adopt() { time.Local = time.FixedZone(z.Name, z.OffsetS) }

@@ -1,0 +1,51 @@
+package configs
+
+import (
+	"net/url"
+	"time"
+)
+
+// Notify says whom to tell when a run ends or needs a person. With no command and no webhook, it is nobody.
+type Notify struct {
+	Command []string
+	Webhook string // a secret; empty if secrets were not looked up
+	Timeout time.Duration
+}
+
+// No message here quotes a value, since any of them may be a webhook's URL.
+
+func (p *parser) parseNotify(n node) {
+	const forms = "write notify: {webhook: {secret: NAME}}, or notify: {command: [PROGRAM, ARGUMENT]}"
+	if n.kind == absent {
+		return
+	}
+	if n.kind != mapping || n.bracedWord() {
+		p.errorf(n, "this is not a command or a webhook; %s", forms)
+		return
+	}
+	before := len(p.errors)
+	n = p.fields(n, "command", "webhook", "timeout")
+	notify := Notify{Command: p.words(n.get("command")), Timeout: p.duration(n.get("timeout"), 30*time.Second, time.Millisecond)}
+	switch hook := n.get("webhook"); {
+	case hook.kind == mapping && len(hook.items) == 1 && hook.has("secret"):
+		p.secret(hook.get("secret"))
+	case hook.kind != absent:
+		if notify.Webhook = p.text(hook, ""); notify.Webhook != "" {
+			p.warnf(hook, "this URL is kept with the campaign in the run's directory; to keep it private, write {secret: NAME}")
+		}
+	case notify.Command == nil && len(p.errors) == before:
+		p.errorf(n, "there is nobody to tell; %s", forms)
+	}
+	p.campaign.Notify = notify
+}
+
+// resolveWebhook needs the secrets to have been looked up.
+func (p *parser) resolveWebhook(hook node) {
+	notify, what := &p.campaign.Notify, "this"
+	if name := hook.get("secret").text; name != "" {
+		notify.Webhook, what = p.campaign.Secrets[name], "the value of "+name
+	}
+	if u, err := url.Parse(notify.Webhook); notify.Webhook != "" && (err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https") {
+		p.errorf(hook, "%s is not a URL; give the whole of it, from https://", what)
+	}
+}

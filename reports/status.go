@@ -1,0 +1,155 @@
+package reports
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+// Status is where a run stands. It prints as text, and marshals as JSON.
+type Status struct {
+	Version int    `json:"version"`
+	Name    string `json:"name,omitempty"`
+	Live    bool   `json:"live"`
+	State   string `json:"state"`             // starting, running or ended
+	Ending  string `json:"ending,omitempty"`  // why it ended
+	Note    string `json:"note,omitempty"`    // what it waits for, or why its last start failed
+	Machine string `json:"machine,omitempty"` // of the live process
+	PID     int    `json:"pid,omitempty"`
+
+	Budget  budgetUsed   `json:"budget"`
+	Hosts   []hostStatus `json:"hosts"`
+	Best    *jsonBest    `json:"best"`
+	Verdict string       `json:"verdict"`
+}
+
+type budgetUsed struct {
+	TrialsUsed int       `json:"trials_used"`
+	Trials     int       `json:"trials,omitempty"`
+	ElapsedS   float64   `json:"elapsed_s"`
+	TimeS      float64   `json:"time_s,omitempty"`
+	Until      time.Time `json:"until,omitzero"`
+}
+
+// hostStatus tells of a slot's latest trial.
+type hostStatus struct {
+	Name    string       `json:"name"`
+	State   string       `json:"state"` // running, idle, or away after a fault of its own
+	Trial   int          `json:"trial,omitempty"`
+	Phase   record.Phase `json:"phase,omitempty"`
+	SinceS  float64      `json:"since_s,omitempty"` // it started or ended
+	Changes []string     `json:"changes,omitempty"`
+	Outcome string       `json:"outcome,omitempty"`
+}
+
+// NewStatus sums a run up as of now, in whose time zone it gives the deadline.
+func NewStatus(run *record.Status, now time.Time) Status {
+	r := &run.Record
+	s := Status{
+		Version: jsonVersion, Name: r.Name, Live: run.Live, Hosts: []hostStatus{}, Verdict: Verdict(r),
+		Budget: budgetUsed{r.Settled(), r.Budget.Trials, run.Spent(now).Seconds(), r.Budget.TimeS, r.Budget.UntilDate.In(now.Location())},
+	}
+	switch {
+	case run.Starting:
+		s.State, s.Note = "starting", run.Holder.Note
+	case run.Live:
+		s.State = "running"
+	case r.Started().IsZero():
+		s.State, s.Ending, s.Note = "ended", "it did not get past its checks", run.Holder.Note
+	default:
+		s.State, s.Ending, s.Note = "ended", r.Ending, run.Holder.Note
+	}
+	if run.Live {
+		s.Machine, s.PID = run.Holder.Host, run.Holder.PID
+	}
+	for _, slot := range r.Slots {
+		s.Hosts = append(s.Hosts, newHostStatus(r, slot.Name, now))
+	}
+	if v := analysis.Conclude(r); v.Kind == analysis.Confirmed {
+		s.Best = &jsonBest{v.Best.Number, v.Result.Value}
+	} else if v.Best != nil {
+		s.Best = &jsonBest{v.Best.Number, analysis.Value(r, *v.Best)}
+	}
+	return s
+}
+
+func newHostStatus(r *record.Record, slot string, now time.Time) hostStatus {
+	h := hostStatus{Name: slot, State: "idle"}
+	for _, t := range slices.Backward(r.Trials) {
+		if t.Slot != slot {
+			continue
+		}
+		h.Trial, h.Phase, h.Changes = t.Number, t.Phase, Changes(r, t)
+		if t.State == record.Running {
+			h.State, h.SinceS = "running", max(0, now.Sub(t.Started).Seconds())
+			break
+		}
+		h.Outcome, h.SinceS = Outcome(r, t), max(0, now.Sub(t.Ended).Seconds())
+		if t.HostFault() && r.Ending == "" {
+			h.State = "away"
+		}
+		break
+	}
+	return h
+}
+
+func (s Status) String() string {
+	lines := []string{s.headline()}
+	if s.Note != "" && s.Live {
+		lines = append(lines, "Now: "+s.Note)
+	} else if s.Note != "" {
+		lines = append(lines, strings.Split("Its last start failed: "+s.Note, "\n")...)
+	}
+	if len(s.Hosts) > 0 {
+		lines = append(lines, "Budget: "+s.Budget.String())
+		for _, h := range s.Hosts {
+			lines = append(lines, "  "+h.String())
+		}
+		lines = append(lines, s.Verdict)
+	}
+	for i, line := range lines {
+		lines[i] = Plain(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (s Status) headline() string {
+	name := strings.TrimSpace("The run " + s.Name)
+	switch {
+	case !s.Live:
+		return fmt.Sprintf("%s has ended, because %s.", name, strings.TrimSuffix(s.Ending, "."))
+	case s.PID == 0:
+		return fmt.Sprintf("%s is %s.", name, s.State)
+	}
+	return fmt.Sprintf("%s is %s, as process %d on %s.", name, s.State, s.PID, s.Machine)
+}
+
+func (b budgetUsed) String() string {
+	trials, spent := fmt.Sprintf("trials %d", b.TrialsUsed), "time "+wholeSeconds(b.ElapsedS)
+	if b.Trials > 0 {
+		trials += fmt.Sprintf(" of %d", b.Trials)
+	}
+	if b.TimeS > 0 {
+		spent += " of " + wholeSeconds(b.TimeS)
+	}
+	if !b.Until.IsZero() {
+		spent += ", until " + b.Until.Format("15:04 MST on 2 January")
+	}
+	return trials + ", " + spent
+}
+
+func (h hostStatus) String() string {
+	switch {
+	case h.Trial == 0:
+		return h.Name + ": " + h.State
+	case h.State == "running":
+		return strings.TrimSpace(fmt.Sprintf("%s: running trial %d (%s) for %s  %s", h.Name, h.Trial, h.Phase, wholeSeconds(h.SinceS), strings.Join(h.Changes, " ")))
+	}
+	return fmt.Sprintf("%s: %s for %s, after trial %d: %s", h.Name, h.State, wholeSeconds(h.SinceS), h.Trial, h.Outcome)
+}
+
+func wholeSeconds(s float64) string { return (time.Duration(s) * time.Second).String() }
