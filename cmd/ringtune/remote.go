@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -32,11 +33,11 @@ func newVisit(host, sshConfig string) launcher.Visit {
 // ask ends as the request does on the host.
 func ask(ctx context.Context, visit launcher.Visit, r request) error {
 	r.Version, r.Host = requestVersion, visit.Host
-	line, err := json.Marshal(r)
-	if err != nil {
+	var line bytes.Buffer
+	if err := json.NewEncoder(&line).Encode(r); err != nil {
 		return err
 	}
-	visit.Request = append(line, '\n')
+	visit.Request = line.Bytes()
 	status, err := visit.Run(ctx)
 	if status != 0 {
 		return exitStatus(status)
