@@ -12,17 +12,19 @@ import (
 	"github.com/ringtune/ringtune/internal/wire"
 )
 
-// hopeless is the factor by which a trial must trail, or miss a limit, to be stopped. It is well over the noise between launches.
-const hopeless = 1.08
+// hopeless is the factor by which a launch must clearly trail, or miss a limit, to be stopped. It can be small:
+// such a launch cannot become the finalist, and the rest of its window would tell the search little.
+const hopeless = 1.03
 
 // referee ends what can no longer change a search trial's place. It holds copies, since it works beside the loop.
 type referee struct {
 	goal   goal.Goal
 	rival  *record.Trial      // the last of those that would be confirmed; nil if none meets the limits
+	edge   float64            // of this trial's host over the rival's
 	levels []goal.Measurement // all that the trial is to measure
 }
 
-func (s schedule) referee(loads []wire.LoadRequest) referee {
+func (s schedule) referee(slot string, loads []wire.LoadRequest) referee {
 	r := referee{goal: s.record.Goal}
 	for _, load := range loads {
 		r.levels = append(r.levels, measure.Subject(load))
@@ -31,18 +33,21 @@ func (s schedule) referee(loads []wire.LoadRequest) referee {
 	ranked = slices.DeleteFunc(ranked, func(t record.Trial) bool { return t.Objective == nil })
 	if top := max(1, s.Campaign.Confirm.Top); len(ranked) >= top {
 		r.rival = &ranked[top-1]
-	} else if i := slices.IndexFunc(s.record.Trials, func(t record.Trial) bool { return t.Phase == record.Baseline && t.Objective != nil }); i >= 0 {
-		r.rival = new(s.record.Trials[i])
+	} else if baseline := s.record.Baseline(slot); baseline.Objective != nil {
+		r.rival = new(*baseline)
+	}
+	if r.rival != nil {
+		r.edge = s.record.Edge(slot) / s.record.Edge(r.rival.Slot)
 	}
 	return r
 }
 
-// worse returns a figure of the goal's metric, worsened by the hopeless factor n times.
+// worse returns a figure of the rival's as this host would give it, worsened by the hopeless factor n times.
 func (r referee) worse(x float64, n int) float64 {
 	if r.goal.Minimize {
 		n = -n
 	}
-	return x / math.Pow(hopeless, float64(n))
+	return x * r.edge / math.Pow(hopeless, float64(n))
 }
 
 func (r referee) scored() []goal.Measurement {
@@ -127,7 +132,7 @@ func (r referee) trailed() string {
 	if r.rival == nil {
 		return "it was far from the limits"
 	}
-	return fmt.Sprintf("it was well behind trial %d", r.rival.Number)
+	return fmt.Sprintf("it was clearly behind trial %d", r.rival.Number)
 }
 
 // rule marks the outcome of a trial that was not measured in full. It stays ok if its objective came from a whole window.
