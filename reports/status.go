@@ -58,8 +58,10 @@ func NewStatus(run *record.Status, now time.Time) Status {
 		s.State, s.Note = "starting", run.Holder.Note
 	case run.Live:
 		s.State = "running"
-	case r.Started().IsZero():
+	case r.Started().IsZero() && run.Holder.Failed:
 		s.State, s.Ending, s.Note = "ended", "it did not get past its checks", run.Holder.Note
+	case r.Started().IsZero():
+		s.State, s.Ending = "ended", "it was stopped before it began"
 	default:
 		s.State, s.Ending, s.Note = "ended", r.Ending, run.Holder.Note
 	}
