@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [engines]
+  build-tags: [engines, slurm]
 
 formatters:
   enable: [gofmt, goimports]
@@ -55,6 +55,7 @@ linters:
             - "**/internal/engine/*.go"
             - "**/internal/nccl/*.go"
             - "**/internal/gpu/*.go"
+            - "**/internal/slurm/*.go"
             - "!$test"
           deny: *module
           allow:
@@ -93,6 +94,7 @@ linters:
             - github.com/ringtune/ringtune/internal/engine$
             - github.com/ringtune/ringtune/internal/nccl$
             - github.com/ringtune/ringtune/internal/gpu$
+            - github.com/ringtune/ringtune/internal/slurm$
         floor-4:
           list-mode: lax
           files:
@@ -119,6 +121,7 @@ linters:
             - github.com/ringtune/ringtune/internal/engine$
             - github.com/ringtune/ringtune/internal/nccl$
             - github.com/ringtune/ringtune/internal/gpu$
+            - github.com/ringtune/ringtune/internal/slurm$
             - github.com/ringtune/ringtune/internal/rules$
             - github.com/ringtune/ringtune/internal/measure$
             - github.com/ringtune/ringtune/internal/analysis$
@@ -146,6 +149,7 @@ linters:
             - github.com/ringtune/ringtune/internal/engine$
             - github.com/ringtune/ringtune/internal/nccl$
             - github.com/ringtune/ringtune/internal/gpu$
+            - github.com/ringtune/ringtune/internal/slurm$
             - github.com/ringtune/ringtune/internal/rules$
             - github.com/ringtune/ringtune/internal/measure$
             - github.com/ringtune/ringtune/internal/analysis$

@@ -88,7 +88,6 @@ var mistakes = [][2]string{
 	{"hosts: [-oProxyCommand=x]", "1: hosts: \"-oProxyCommand=x\" is not one ssh destination"},
 	{"hosts: ['a.example.com:2222']", "1: hosts: ssh takes no port in this form; write ssh://a.example.com:2222"},
 	{"hosts: [local, {gpus: [0]}]", "1: hosts: local:0 would share GPUs with the entry local"},
-	{"hosts: [{slurm: {nodes: 2}}]", "1: hosts.slurm: this release does not support slurm"},
 	{"workloads: {w: {input_tokens: 1.5, output_tokens: 8, concurrency: 4}}", `1: workloads.w.input_tokens: "1.5" is not a whole number`},
 	{"workloads: {w: {input_tokens: 8, output_tokens: 8, concurrency: [4, 0]}}", "1: workloads.w.concurrency: 0 is out of range"},
 	{"workloads: {w: {input_tokens: 8, output_tokens: 8}}", "1: workloads.w.concurrency: missing"},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/learned"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/launcher"
 	"github.com/ringtune/ringtune/tuner"
 )
 
@@ -35,24 +37,31 @@ func newPlanCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			slots, closeSlots, err := newSlots(cmd.Context(), c, sshConfig, nil)
+			options, err := slotOptions(c, sshConfig)
 			if err != nil {
 				return err
 			}
-			defer closeSlots()
-			first := slots[0]
-			if offline {
-				slots = nil
+			var found survey
+			if !offline {
+				if found, err = surveyHosts(cmd.Context(), c, options); err != nil {
+					return err
+				}
+				defer found.closeSlots()
 			}
-			plan, err := tuner.NewPlan(cmd.Context(), c, slots, learned.Dir())
+			plan, err := tuner.NewPlan(cmd.Context(), c, found.slots, learned.Dir())
 			if err != nil {
 				return err
+			}
+			plan.Warnings = append(plan.Warnings, found.warnings...)
+			var first tuner.Slot = launcher.NewSlot(standIns(c.Hosts[0]), options)
+			if len(found.slots) > 0 {
+				first = found.slots[0]
 			}
 			baseline := first.Commands(plan.Baseline.Config)[0].At(c.Server.ExportAddress())
 			if asJSON {
-				return cmp.Or(printJSON(planJSON(plan, baseline)), plan.Err)
+				return cmp.Or(printJSON(planJSON(plan, found.requests, baseline)), plan.Err)
 			}
-			printPlan(os.Stdout, plan, baseline)
+			printPlan(os.Stdout, plan, found.requests, baseline)
 			return plan.Err
 		},
 	}
@@ -62,9 +71,35 @@ func newPlanCommand() *cobra.Command {
 	return cmd
 }
 
-func printPlan(out io.Writer, plan *tuner.Plan, baseline host.Command) {
+// survey is what can be had of the hosts without taking an allocation.
+type survey struct {
+	slots              []tuner.Slot
+	closeSlots         func()
+	requests, warnings []string // of the Slurm entries
+}
+
+func surveyHosts(ctx context.Context, c *configs.Campaign, options launcher.Options) (s survey, err error) {
+	entries, err := slurmEntries(ctx, c, options.SSHConfig)
+	if err != nil {
+		return s, err
+	}
+	for _, e := range entries {
+		line, warnings, err := e.check(ctx)
+		if err != nil {
+			return s, err
+		}
+		s.requests, s.warnings = append(s.requests, line), append(s.warnings, warnings...)
+	}
+	s.slots, s.closeSlots = openSlots(c, entries, options, func(string, ...any) {})
+	return s, nil
+}
+
+func printPlan(out io.Writer, plan *tuner.Plan, requests []string, baseline host.Command) {
 	c := plan.Campaign
 	fmt.Fprintf(out, "Campaign %s\n\nHosts\n", c.Name)
+	for _, request := range requests {
+		fmt.Fprintf(out, "  %s\n", request)
+	}
 	for _, slot := range plan.Hosts {
 		fmt.Fprintf(out, "  %s\n", describeSlot(c.Server.Name, slot))
 	}
@@ -136,7 +171,7 @@ func describeConfirm(c configs.Confirm) string {
 	return fmt.Sprintf("%s and the baseline, %d times each, with a soak of %v", finalists, c.Launches, c.Soak)
 }
 
-func planJSON(plan *tuner.Plan, baseline host.Command) any {
+func planJSON(plan *tuner.Plan, requests []string, baseline host.Command) any {
 	type spaceJSON struct {
 		Exact   bool `json:"exact"`
 		Judged  int  `json:"judged"`
@@ -146,12 +181,13 @@ func planJSON(plan *tuner.Plan, baseline host.Command) any {
 		Version  int             `json:"version"`
 		Name     string          `json:"name"`
 		Hosts    []record.Slot   `json:"hosts,omitempty"`
+		Slurm    []string        `json:"slurm,omitempty"`
 		Baseline host.Command    `json:"baseline"`
 		Space    spaceJSON       `json:"space"`
 		Pruned   []record.Pruned `json:"pruned"`
 		Warnings []string        `json:"warnings,omitempty"`
 	}{
-		1, plan.Campaign.Name, plan.Hosts, baseline,
+		1, plan.Campaign.Name, plan.Hosts, requests, baseline,
 		spaceJSON{plan.Survey.Exact, plan.Survey.Judged, plan.Survey.Allowed}, plan.Pruned(), plan.Warnings,
 	}
 }

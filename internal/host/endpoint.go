@@ -13,6 +13,8 @@ type Endpoint struct {
 
 	Name    string // for people and the record; by default, how it is reached
 	Address string // by which the other nodes of its group reach it; by default it is found out
+
+	Slurm *Slurm // if set, this stands for the nodes of an allocation, which are not known yet
 }
 
 // Machine names the node.

@@ -1,0 +1,120 @@
+package slurm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+// Request is an entry of a campaign's hosts, with what the campaign adds to it.
+type Request struct {
+	host.Slurm
+	Name string        // of the job
+	Need time.Duration // is asked for where Time is zero, as far as the partition allows
+}
+
+// options returns the request as salloc and sbatch take it. The user's own come last, and so win.
+func (r Request) options(longest time.Duration) []string {
+	limit := r.Time
+	if limit == 0 {
+		if limit = r.Need; longest > 0 {
+			limit = min(limit, longest)
+		}
+	}
+	options := []string{"--job-name=" + r.Name, fmt.Sprint("--nodes=", max(1, r.Nodes))}
+	add := func(name, value string) {
+		if value != "" {
+			options = append(options, "--"+name+"="+value)
+		}
+	}
+	add("time", count(int((limit+time.Minute-1)/time.Minute)))
+	add("partition", r.Partition)
+	add("account", r.Account)
+	add("qos", r.QOS)
+	add("reservation", r.Reservation)
+	add("constraint", r.Constraint)
+	add("switches", count(r.Switches))
+	add("cpus-per-task", count(r.CPUsPerNode)) // a job has one task a node unless it asks for more
+	add("mem", r.Memory)
+	if r.GPUsPerNode > 0 { // unlike --gpus-per-node, this suits every select plugin
+		add("gres", "gpu:"+strings.TrimPrefix(r.GPUType+":", ":")+count(r.GPUsPerNode))
+	}
+	if r.Exclusive {
+		options = append(options, "--exclusive")
+	}
+	return append(options, r.Args...)
+}
+
+func count(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}
+
+// longest returns the time limit of a partition, the most generous of a list, or the default one's.
+// It is 0 if there is none, or if sinfo does not say: the request itself will then show what is wrong.
+func (c Client) longest(ctx context.Context, partitions string) time.Duration {
+	out, _, _ := c.run(ctx, "sinfo", "--noheader", "--format=%P|%l")
+	var longest time.Duration
+	for _, row := range rows(out, 2) {
+		name, isDefault := strings.CutSuffix(row[0], "*")
+		if partitions == "" && isDefault || slices.Contains(strings.Split(partitions, ","), name) {
+			limit, ok := ParseTime(row[1])
+			if !ok {
+				return 0
+			}
+			longest = max(longest, limit)
+		}
+	}
+	return longest
+}
+
+// Forecast is what Slurm says of a request that it has not been given.
+type Forecast struct {
+	Options []string
+	Start   string        // on the cluster's clock; empty if it does not say
+	Longest time.Duration // that the partition allows; 0 if unknown or unlimited
+}
+
+var forecastStart = regexp.MustCompile(`to start at (\S+)`)
+
+// Check asks whether a request would be accepted. It queues nothing.
+func (c Client) Check(ctx context.Context, r Request) (Forecast, error) {
+	f := Forecast{Longest: c.longest(ctx, r.Partition)}
+	f.Options = r.options(f.Longest)
+	_, said, err := c.run(ctx, slices.Concat([]string{"sbatch", "--test-only"}, f.Options, []string{"--wrap=true"})...)
+	if m := forecastStart.FindStringSubmatch(said); m != nil {
+		f.Start = m[1]
+	}
+	return f, refused(f.Options, err)
+}
+
+func refused(options []string, err error) error {
+	if _, ok := errors.AsType[refusal](err); ok {
+		return fmt.Errorf("the request %s was refused (%w); correct the entry, going by what sinfo lists", strings.Join(options, " "), err)
+	}
+	return err
+}
+
+var clockTime = regexp.MustCompile(`^(?:(?:(\d{1,4})-)?(\d{1,4}):)?(\d{1,2}):(\d\d)$`)
+
+// ParseTime reads a length of time as Slurm prints it: [[days-]hours:]minutes:seconds.
+func ParseTime(text string) (d time.Duration, ok bool) {
+	m := clockTime.FindStringSubmatch(text)
+	if m == nil {
+		return 0, false
+	}
+	for i, unit := range []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second} {
+		n, _ := strconv.Atoi(m[i+1])
+		d += time.Duration(n) * unit
+	}
+	return d, true
+}

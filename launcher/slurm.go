@@ -1,0 +1,75 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/slurm"
+)
+
+// limitMargin is kept free before a time limit, to stop the server and write the report.
+const limitMargin = 2 * time.Minute
+
+// SlurmSlot is a Slot on the nodes of an allocation.
+type SlurmSlot struct {
+	*Slot
+	job   *slurm.Job
+	until time.Time
+}
+
+// NewSlurmSlot returns a slot that is not to be used after notAfter, unless that is zero.
+// The suffix goes on its nodes' names, to tell it from another slot on the same nodes.
+func NewSlurmSlot(job *slurm.Job, suffix string, notAfter time.Time, options Options) *SlurmSlot {
+	var nodes []host.Endpoint
+	for _, node := range job.Nodes {
+		nodes = append(nodes, host.Endpoint{Via: job.Via(node), Name: node + suffix, Address: node})
+	}
+	s := &SlurmSlot{Slot: NewSlot(nodes, options), job: job, until: notAfter}
+	if end := job.End.Add(-min(limitMargin, time.Until(job.End)/5)); !job.End.IsZero() && (notAfter.IsZero() || end.Before(notAfter)) {
+		s.until = end
+	}
+	return s
+}
+
+// Until returns when the last trial must have ended, or the zero time.
+func (s *SlurmSlot) Until() time.Time { return s.until }
+
+// Run asks Slurm about every failure. A server that is signalled or frozen with its job looks like one that crashed or hung.
+func (s *SlurmSlot) Run(ctx context.Context, job Job) (record.Outcome, error) {
+	outcome, err := s.Slot.Run(ctx, job)
+	if errors.Is(err, ErrFiles) || err == nil && outcome.State != record.Failed {
+		return outcome, err
+	}
+	// Inside the job, the signal that ended the server has ended ctx too.
+	if lost := s.job.Check(context.WithoutCancel(ctx)); lost != nil {
+		return record.Outcome{}, fmt.Errorf("%s: Slurm %w", s.Name(), lost)
+	}
+	return outcome, err
+}
+
+// Clear also gives the allocation back when it is of no more use, since other slots may go on for hours.
+func (s *SlurmSlot) Clear(ctx context.Context, job Job) error {
+	err := s.job.Check(ctx)
+	switch {
+	case errors.Is(err, slurm.ErrSuspended):
+		return fmt.Errorf("%s: Slurm %w", s.Name(), err)
+	case err != nil:
+		err = fmt.Errorf("%s: Slurm %w; %w", s.Name(), err, ErrGone)
+	default:
+		err = s.Slot.Clear(ctx, job)
+	}
+	if errors.Is(err, ErrGone) || errors.Is(err, ErrWedged) {
+		_ = s.Release() // the owner's call returns the same
+	}
+	return err
+}
+
+// Release ends the agents, and then the allocation if it is ours.
+func (s *SlurmSlot) Release() error {
+	s.Close()
+	return s.job.Release()
+}
