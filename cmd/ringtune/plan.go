@@ -84,11 +84,14 @@ func surveyHosts(ctx context.Context, c *configs.Campaign, options launcher.Opti
 		return s, err
 	}
 	for _, e := range entries {
-		line, warnings, err := e.check(ctx)
+		line, doubts, err := e.check(ctx)
 		if err != nil {
-			return s, err
+			return s, fmt.Errorf("%s: %w", e.name, err)
 		}
-		s.requests, s.warnings = append(s.requests, line), append(s.warnings, warnings...)
+		s.requests = append(s.requests, e.name+": "+line)
+		for _, doubt := range doubts {
+			s.warnings = append(s.warnings, e.name+": "+doubt)
+		}
 	}
 	s.slots, s.closeSlots = openSlots(c, entries, options, func(string, ...any) {})
 	return s, nil

@@ -152,8 +152,8 @@ func allocate(ctx context.Context, c *configs.Campaign, entries slurmEntrySet, p
 				return fmt.Errorf("%s: %w", e.name, err)
 			default:
 				tell(describeJob(e.job))
-				if warning := e.cpuWarning(); warning != "" {
-					tell("warning: " + warning)
+				for _, doubt := range e.doubts() {
+					tell("warning: " + doubt)
 				}
 				ready()
 			}
@@ -174,40 +174,40 @@ func describeJob(job *slurm.Job) string {
 	return text
 }
 
-// cpuWarning is for Slurm's default of one CPU a node.
-func (e *slurmEntry) cpuWarning() string {
-	need := max(1, e.request.GPUsPerNode) + 2 // a worker for each GPU, the API server and the load
-	if e.job.CPUsPerNode >= need {
-		return ""
+// doubts are about Slurm's own defaults, which are no GPU and one CPU.
+func (e *slurmEntry) doubts() (doubts []string) {
+	r := e.request
+	if borrowed := e.job != nil && !e.job.Ours(); !borrowed && r.GPUsPerNode == 0 && !r.Exclusive && r.Args == nil {
+		doubts = append(doubts, "it asks for no GPUs, so the server may find none, or use those of other jobs; set gpus_per_node")
 	}
-	return fmt.Sprintf("job %s has too few CPUs (%d a node, where the server and the load want at least %d), which lowers every figure; ask for more, with cpus_per_node or exclusive",
-		e.job.ID, e.job.CPUsPerNode, need)
+	// A worker for each GPU, the API server and the load.
+	if need := max(1, r.GPUsPerNode) + 2; e.job != nil && e.job.CPUsPerNode < need {
+		doubts = append(doubts, fmt.Sprintf("job %s has too few CPUs (%d a node, where the server and the load want at least %d), which lowers every figure; ask for more, with cpus_per_node or exclusive",
+			e.job.ID, e.job.CPUsPerNode, need))
+	}
+	return doubts
 }
 
 // check says what a run would do for the entry, and what is doubtful about that.
-func (e *slurmEntry) check(ctx context.Context) (line string, warnings []string, err error) {
-	if e.job != nil {
-		if warning := e.cpuWarning(); warning != "" {
-			warnings = append(warnings, e.name+": "+warning)
-		}
-		return e.name + ": " + describeJob(e.job), warnings, nil
+func (e *slurmEntry) check(ctx context.Context) (line string, doubts []string, err error) {
+	if doubts = e.doubts(); e.job != nil {
+		return describeJob(e.job), doubts, nil
 	}
 	f, err := e.client.Check(ctx, e.request)
 	if err != nil {
-		return "", nil, fmt.Errorf("%s: %w", e.name, err)
+		return "", nil, err
 	}
-	line = fmt.Sprintf("%s: Slurm accepts %s", e.name, strings.Join(f.Options, " "))
+	line = "Slurm accepts " + strings.Join(f.Options, " ")
 	if f.Start != "" {
 		line += ", and expects it to start by " + f.Start
 	}
-	warnings = []string{e.name + ": plan takes no allocation, so its GPUs, versions, server command and flags are not checked until the run; to check them now, run plan inside salloc"}
 	switch r := e.request; {
 	case f.Longest > 0 && r.Time > f.Longest:
-		warnings = append(warnings, fmt.Sprintf("%s: the partition allows %v, so unless your QOS lifts that the job will never start; shorten its time", e.name, f.Longest))
+		doubts = append(doubts, fmt.Sprintf("the partition allows %v, so unless your QOS lifts that the job will never start; shorten its time", f.Longest))
 	case f.Longest > 0 && r.Time == 0 && r.Need > f.Longest:
-		warnings = append(warnings, fmt.Sprintf("%s: the partition allows %v, which may be less than the budget needs; the same command continues a run that is cut short", e.name, f.Longest))
+		doubts = append(doubts, fmt.Sprintf("the partition allows %v, which may be less than the budget needs; the same command continues a run that is cut short", f.Longest))
 	}
-	return line, warnings, nil
+	return line, append(doubts, "plan takes no allocation, so the GPUs, versions, server command and flags are not checked until the run; to check them now, run plan inside salloc"), nil
 }
 
 // standIns returns nodes that have the number, though not the names, of those that an entry of hosts will get.

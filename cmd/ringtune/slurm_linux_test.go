@@ -86,7 +86,7 @@ func TestSlurmPlanTakesNothing(t *testing.T) {
 		t.Errorf("an offline plan ran:\n%s", cluster.Calls())
 	}
 	testkit.Contains(t, finish(t, 0, dir, onCluster(cluster, dir, "plan", "c.yaml")...),
-		"Slurm accepts --job-name=ringtune-c --nodes=2 --time=240", "not checked until the run", "the partition allows 4h")
+		"Slurm accepts --job-name=ringtune-c --nodes=2 --time=240", "not checked until the run", "the partition allows 4h", "asks for no GPUs")
 	if calls := cluster.Calls(); strings.Contains(calls, "salloc") || !strings.Contains(calls, "sbatch --test-only") {
 		t.Errorf("plan ran:\n%s", calls)
 	}
