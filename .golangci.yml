@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [engines]
+  build-tags: [engines, slurm]
 
 formatters:
   enable: [gofmt, goimports]
@@ -57,6 +57,7 @@ linters:
             - "**/internal/engine/*.go"
             - "**/internal/nccl/*.go"
             - "**/internal/gpu/*.go"
+            - "**/internal/slurm/*.go"
             - "!$test"
           deny: *module
           allow:
@@ -95,6 +96,7 @@ linters:
             - github.com/ringtune/ringtune/internal/engine$
             - github.com/ringtune/ringtune/internal/nccl$
             - github.com/ringtune/ringtune/internal/gpu$
+            - github.com/ringtune/ringtune/internal/slurm$
         floor-4:
           list-mode: lax
           files:
@@ -121,6 +123,7 @@ linters:
             - github.com/ringtune/ringtune/internal/engine$
             - github.com/ringtune/ringtune/internal/nccl$
             - github.com/ringtune/ringtune/internal/gpu$
+            - github.com/ringtune/ringtune/internal/slurm$
             - github.com/ringtune/ringtune/internal/rules$
             - github.com/ringtune/ringtune/internal/measure$
             - github.com/ringtune/ringtune/internal/analysis$
@@ -148,6 +151,7 @@ linters:
             - github.com/ringtune/ringtune/internal/engine$
             - github.com/ringtune/ringtune/internal/nccl$
             - github.com/ringtune/ringtune/internal/gpu$
+            - github.com/ringtune/ringtune/internal/slurm$
             - github.com/ringtune/ringtune/internal/rules$
             - github.com/ringtune/ringtune/internal/measure$
             - github.com/ringtune/ringtune/internal/analysis$

@@ -15,6 +15,8 @@ type Endpoint struct {
 	Address string // by which the other nodes of its group reach it; by default it is found out
 
 	Env, Flags map[string]Setting // what this node of a group adds to every configuration
+
+	Slurm *Slurm // if set, this stands for the nodes of an allocation, which are not known yet
 }
 
 // Setting is a space.Value, which this package cannot name.
