@@ -19,6 +19,19 @@ type Budget struct {
 	Until  string // local wall-clock time, as 15:04
 }
 
+// UntilAfter returns when the clock next shows Until, or the zero time.
+func (b Budget) UntilAfter(now time.Time) time.Time {
+	clock, err := time.Parse("15:04", b.Until)
+	if err != nil {
+		return time.Time{}
+	}
+	day := now.Day()
+	if now.Hour()*60+now.Minute() >= clock.Hour()*60+clock.Minute() {
+		day++
+	}
+	return time.Date(now.Year(), now.Month(), day, clock.Hour(), clock.Minute(), 0, 0, now.Location())
+}
+
 // Confirm says how the best trials are simplified and launched again. The zero value is not at all.
 type Confirm struct {
 	Top      int

@@ -21,7 +21,8 @@ var bootstrapScript string
 type build struct {
 	path string
 	hash string
-	data []byte
+	file *os.File // open, so that an upgrade meanwhile changes nothing, and not read into memory, since many hosts may connect at once
+	size int64
 }
 
 // bootstrap is the conversation with bootstrap.sh.
@@ -59,6 +60,9 @@ func (b bootstrap) hear() (verb, rest string, err error) {
 // every build before it sends any, so none is sent a second time.
 func (b bootstrap) install(goos, goarch string) error {
 	builds, wanted, err := buildsFor(goos, goarch)
+	for _, build := range builds {
+		defer build.file.Close()
+	}
 	if err != nil {
 		return err
 	}
@@ -88,14 +92,14 @@ type answer struct {
 }
 
 func (b bootstrap) offer(verb string, build build) (a answer, err error) {
-	if _, err := fmt.Fprintln(b.out, verb, build.hash, len(build.data)); err != nil {
+	if _, err := fmt.Fprintln(b.out, verb, build.hash, build.size); err != nil {
 		return a, errHungUp
 	}
 	for {
 		said, rest, err := b.hear()
 		switch said {
 		case "send":
-			if _, err := b.out.Write(build.data); err != nil {
+			if _, err := io.Copy(b.out, io.NewSectionReader(build.file, 0, build.size)); err != nil {
 				return a, errHungUp
 			}
 		case "skip":
@@ -124,13 +128,17 @@ func buildsFor(goos, goarch string) (builds []build, beside string, err error) {
 		paths = []string{self, beside}
 	}
 	for _, path := range paths {
-		data, err := os.ReadFile(path)
+		file, err := os.Open(path)
 		if os.IsNotExist(err) {
 			continue
 		} else if err != nil {
-			return nil, "", err
+			return builds, "", err
 		}
-		builds = append(builds, build{path, fmt.Sprintf("%x", sha256.Sum256(data)), data})
+		hash := sha256.New()
+		size, err := io.Copy(hash, file)
+		if builds = append(builds, build{path, fmt.Sprintf("%x", hash.Sum(nil)), file, size}); err != nil {
+			return builds, "", err
+		}
 	}
 	return builds, beside, nil
 }

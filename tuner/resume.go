@@ -94,17 +94,8 @@ func budget(c *configs.Campaign, r *record.Record, now time.Time) record.Budget 
 	if b.Until == r.Budget.Until && r.Settled() > 0 {
 		b.UntilDate = r.Budget.UntilDate
 	}
-	b.UntilDate = cmp.Or(b.UntilDate, nextTimeOfDay(b.Until, now))
+	b.UntilDate = cmp.Or(b.UntilDate, c.Budget.UntilAfter(now))
 	return b
-}
-
-func nextTimeOfDay(clock string, now time.Time) time.Time {
-	t, _ := time.Parse("15:04", clock) // configs has checked it
-	day := now.Day()
-	if now.Hour()*60+now.Minute() >= t.Hour()*60+t.Minute() {
-		day++
-	}
-	return time.Date(now.Year(), now.Month(), day, t.Hour(), t.Minute(), 0, 0, now.Location())
 }
 
 // deadline returns when a run that is going at now must end, or the zero time.

@@ -57,6 +57,9 @@ func runUnattended(ctx context.Context, file string, at place, sshConfig string)
 	}
 	visit := newVisit(at.Host, sshConfig)
 	for _, node := range slices.Concat(c.Hosts...) {
+		if node.Slurm != nil {
+			node.SSH = node.Slurm.Login
+		}
 		if node.SSH != "" && visit.Reaches(node.SSH) {
 			o.Selves = append(o.Selves, node.SSH)
 		}
@@ -158,7 +161,10 @@ func (o order) settle(c *configs.Campaign) {
 			if slices.Contains(o.Selves, node.SSH) {
 				nodes[i].SSH, nodes[i].Name = "", node.Machine()
 			}
-			others = others || nodes[i].SSH != ""
+			if node.Slurm != nil && slices.Contains(o.Selves, node.Slurm.Login) {
+				node.Slurm.Login = ""
+			}
+			others = others || nodes[i].SSH != "" || node.Slurm != nil && node.Slurm.Login != ""
 		}
 	}
 	display := &progress{out: os.Stderr}

@@ -3,12 +3,14 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"time"
 
+	"github.com/ringtune/ringtune/configs"
 	"github.com/ringtune/ringtune/launcher"
 )
 
@@ -89,13 +91,7 @@ type zone struct {
 
 // zoneAt returns the zone as it will be at a time of day, since clocks may change in the night. With "" that is now.
 func zoneAt(until string, now time.Time) (z zone) {
-	then := now
-	if clock, err := time.Parse("15:04", until); err == nil {
-		for day := now.Day(); !then.After(now); day++ {
-			then = time.Date(now.Year(), now.Month(), day, clock.Hour(), clock.Minute(), 0, 0, now.Location())
-		}
-	}
-	z.Name, z.OffsetS = then.Zone()
+	z.Name, z.OffsetS = cmp.Or(configs.Budget{Until: until}.UntilAfter(now), now).Zone()
 	return z
 }
 

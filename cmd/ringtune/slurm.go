@@ -45,7 +45,7 @@ func slurmEntries(ctx context.Context, c *configs.Campaign, sshConfig string) (e
 			continue
 		}
 		e := &slurmEntry{
-			index: i, name: nodes[0].Name, notAfter: untilDate(c.Budget, now),
+			index: i, name: nodes[0].Name, notAfter: c.Budget.UntilAfter(now),
 			client:  slurm.Client{Login: asked.Login, SSHConfig: sshConfig},
 			request: slurm.Request{Slurm: *asked, Name: "ringtune-" + c.Name, Need: timeNeeded(c, now)},
 		}
@@ -83,26 +83,13 @@ func (entries slurmEntrySet) suffix(c *configs.Campaign, e *slurmEntry) string {
 	return ""
 }
 
-// untilDate returns when the clock next shows the budget's until, or the zero time.
-func untilDate(b configs.Budget, now time.Time) time.Time {
-	clock, err := time.Parse("15:04", b.Until)
-	if err != nil {
-		return time.Time{}
-	}
-	date := time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(), 0, 0, now.Location())
-	if !date.After(now) {
-		return date.AddDate(0, 0, 1)
-	}
-	return date
-}
-
 // timeNeeded is the time limit that lets a budget be used in full. With only trials to go by it is a guess.
 func timeNeeded(c *configs.Campaign, now time.Time) time.Duration {
 	var limits []time.Duration
 	if c.Budget.Time > 0 {
 		limits = append(limits, c.Budget.Time)
 	}
-	if until := untilDate(c.Budget, now); !until.IsZero() {
+	if until := c.Budget.UntilAfter(now); !until.IsZero() {
 		limits = append(limits, until.Sub(now))
 	}
 	if len(limits) > 0 {
