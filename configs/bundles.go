@@ -23,10 +23,8 @@ func (p *parser) parseBundle(n node) {
 			continue
 		}
 		option = p.fields(option, "flags", "env", "model", "command", "image")
-		if option.has("image") {
-			p.errorf(option.get("image"), "this release does not start containers; compare builds by their command")
-		}
 		layer := p.parseLayer(option, func(c *space.Candidate) bool { return c.Point[bundle.Name] == choice })
+		layer.Image = p.image(option.get("image"))
 		p.checkOverlap(option, layer)
 		bundle.Choices, bundle.Options[option.key] = append(bundle.Choices, choice), layer
 	}
@@ -70,6 +68,9 @@ func namesIn(layer space.Config) []string {
 	names := append(slices.Sorted(maps.Keys(layer.Flags)), slices.Sorted(maps.Keys(layer.Env))...)
 	if layer.Model != "" {
 		names = append(names, "the model")
+	}
+	if layer.Image != "" {
+		names = append(names, "the image")
 	}
 	if layer.Command != nil {
 		names = append(names, "the command")

@@ -60,6 +60,7 @@ type parser struct {
 	nodes    int
 
 	engineKnown bool
+	entrypoint  []string           // of the container, which goes before every command
 	settings    map[string]node    // identifier → where the setting is first named
 	named       map[string]setting // the same for flags and variables
 	secrets     map[string]node

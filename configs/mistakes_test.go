@@ -68,7 +68,7 @@ var mistakes = [][2]string{
 	{"search: {sampler: grid, flags: {a: {min: 0.1, max: 0.9}}}", "1: search.sampler: a grid cannot cover a continuous range"},
 	{"search:\n  flags: {tp: [1, 2]}\n  bundles:\n    b:\n      one:\n        flags: {tp-size: 4}", "6: search.bundles.b.one.flags.tp-size: tp-size is also searched by itself"},
 	{"search: {bundles: {a: {x: {env: {V: 1}}}, b: {y: {env: {V: 2}}}}}", "1: search.bundles.b.y.env.V: V is also set by the bundle a"},
-	{"search: {bundles: {a: {x: {image: i}}}}", "1: search.bundles.a.x.image: this release does not start containers"},
+	{"search: {bundles: {a: {x: {image: -i}}}}", `1: search.bundles.a.x.image: "-i" is not an image`},
 
 	{"search:\n  flags:\n    a:\n      values: [1]\n      when: !disable_cuda_graph", "5: search.flags.a.when: YAML reads !disable_cuda_graph as a tag"},
 	{"search: {flags: {a: [1]}, require: [a >]}", `1: search.require: "a >" does not parse`},

@@ -11,7 +11,7 @@ import (
 )
 
 func (p *parser) parseServer(n node) {
-	n = p.fields(n, "engine", "model", "command", "append_args", "flags", "env", "secrets", "ready_path", "startup_timeout")
+	n = p.fields(n, "engine", "model", "command", "append_args", "flags", "env", "secrets", "ready_path", "startup_timeout", "container", "setup", "workdir")
 	c := p.campaign
 	name := p.oneOf(p.require(n, "engine", "write one of "+strings.Join(engine.Names(), ", ")), "", engine.Names()...)
 	p.engineKnown = name != ""
@@ -26,13 +26,22 @@ func (p *parser) parseServer(n node) {
 		p.errorf(n.get("ready_path"), "%q is not a path; begin it with /, as in /health", c.ReadyPath)
 	}
 
+	c.Server.Dir, c.Server.Setup = p.text(n.get("workdir"), ""), p.parseSetup(n.get("setup"))
+	image := p.parseContainer(n.get("container"))
 	baseline := p.parseLayer(n, nil)
-	if baseline.Command == nil {
-		baseline.Command = c.Server.Command
+	baseline.Image = image
+	whole := p.entrypoint != nil && (c.Server.IsCustom() || !c.Server.AppendArgs || c.Server.StartedBy(p.entrypoint))
+	switch {
+	case baseline.Command != nil:
+	case whole:
+		baseline.Command = p.entrypoint
+	default:
+		baseline.Command = slices.Concat(p.entrypoint, c.Server.Command)
 	}
 	c.Space.Baseline = baseline
 	switch {
 	case !p.engineKnown:
+	case whole && (c.Server.IsCustom() || !c.Server.AppendArgs):
 	case c.Server.IsCustom():
 		p.require(n, "command", `give the command that starts your server, as in [./serve, --port, "{port}"]`)
 	case !c.Server.AppendArgs:
@@ -50,6 +59,9 @@ func (p *parser) parseLayer(n node, applies func(*space.Candidate) bool) space.C
 	layer := space.Config{
 		Model: p.text(n.get("model"), ""), Command: p.words(n.get("command")),
 		Flags: map[string]space.Value{}, Env: map[string]space.Value{},
+	}
+	if layer.Command != nil {
+		layer.Command = slices.Concat(p.entrypoint, layer.Command)
 	}
 	for _, s := range append(p.settingsOf(n.get("flags"), space.Flag), p.settingsOf(n.get("env"), space.Env)...) {
 		if applies != nil {
@@ -116,6 +128,7 @@ func (p *parser) checkCommand(server node, c space.Config) {
 	if !p.engineKnown || c.Command == nil {
 		return
 	}
+	p.checkContained(server, c)
 	if !s.AppendArgs {
 		c.Flags = nil
 		if !engine.Mentions(c, "{port}") {

@@ -19,8 +19,9 @@ func (s *Slot) Facts(ctx context.Context, c space.Config) ([]host.Facts, error) 
 	var nodes []host.Facts
 	for i, cmd := range s.Commands(c) {
 		facts, err := call[host.Facts](ctx, s.links[i], wire.Facts, wire.FactsRequest{Process: s.process(cmd), Model: c.Model})
-		if err == nil {
-			err = s.inspect(ctx, s.links[i], cmd, len(c.Command), &facts)
+		s.keepFittings(i, c, facts.Fittings)
+		if err == nil && len(facts.Problems) == 0 {
+			err = s.inspect(ctx, s.links[i], s.fitted(cmd, i, c), len(c.Command), &facts)
 		}
 		if err != nil {
 			return nil, err
@@ -35,7 +36,7 @@ func (s *Slot) Facts(ctx context.Context, c space.Config) ([]host.Facts, error) 
 
 // inspect checks that a command's program exists, and asks the engine for its versions.
 func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs int, facts *host.Facts) error {
-	const lookUp = `p=$(command -v "$1") && { [ "$p" = "$1" ] && [ "${p#*/}" = "$p" ] || [ -x "$p" ]; } || { printf %s "$PATH"; exit 1; }`
+	const lookUp = `p=$(command -v "$1") && { [ "$p" = "$1" ] && [ "${p#*/}" = "$p" ] || [ -x "$p" ]; } || { printf '\n%s' "$PATH"; exit 1; }`
 	var found wire.ExecReply
 	err := s.probe(ctx, l, cmd, [][]string{{"/bin/sh", "-c", lookUp, "sh", cmd.Argv[0]}}, func(reply wire.ExecReply) bool {
 		found = reply
@@ -45,7 +46,8 @@ func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs i
 		return err
 	}
 	if found.Code != 0 {
-		facts.Problems = append(facts.Problems, missingProgram(cmd.Argv[0], found.Output, facts.Dir))
+		path := found.Output[strings.LastIndexByte(found.Output, '\n')+1:] // a runtime or a line of setup may have spoken first
+		facts.Problems = append(facts.Problems, missingProgram(cmd, path, facts.Dir))
 		return nil
 	}
 	server := s.options.Server
@@ -55,9 +57,13 @@ func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs i
 	})
 }
 
-func missingProgram(program, path, dir string) string {
+func missingProgram(cmd host.Command, path, dir string) string {
+	program := cmd.Argv[0]
+	if cmd.Container != nil {
+		return fmt.Sprintf("the image %s has no program %s (its PATH is %s); correct server.command, which replaces the image's entrypoint", cmd.Container.Image, program, path)
+	}
 	if strings.Contains(program, "/") {
 		return fmt.Sprintf("%s is not an executable file (commands start in %s); correct server.command", program, dir)
 	}
-	return fmt.Sprintf("%s is not on the PATH of a non-interactive shell (%s); give its full path in server.command", program, path)
+	return fmt.Sprintf("%s is not on the PATH of a non-interactive shell (%s); give its full path in server.command, or activate its environment in server.setup", program, path)
 }

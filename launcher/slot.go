@@ -33,6 +33,8 @@ type Slot struct {
 	options Options
 	nodes   []host.Endpoint
 	links   []*link // nil until a node has been reached
+
+	fittings map[fitting]*host.Fittings
 }
 
 // NewSlot returns a slot whose first node serves the API.
@@ -136,7 +138,7 @@ func (s *Slot) Commands(c space.Config) []host.Command {
 			cmd.Env["CUDA_VISIBLE_DEVICES"] = node.Devices()
 			cmd.Env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID" // makes CUDA's numbers those of nvidia-smi
 		}
-		commands = append(commands, cmd)
+		commands = append(commands, s.fitted(cmd, rank, c))
 	}
 	return commands
 }

@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -104,6 +105,9 @@ func differences(r *record.Record, t record.Trial) []difference {
 	var all []difference
 	if from.Model != to.Model {
 		all = append(all, difference{"model", from.Model, to.Model})
+	}
+	if from.Image != to.Image {
+		all = append(all, difference{"image", cmp.Or(from.Image, "none"), to.Image})
 	}
 	if !slices.Equal(from.Command, to.Command) {
 		all = append(all, difference{"command", strings.Join(from.Command, " "), strings.Join(to.Command, " ")})

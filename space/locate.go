@@ -58,7 +58,8 @@ func (s *Space) hasOption(c *Candidate, bundle Param, choice Value) bool {
 		return false
 	}
 	for _, option := range bundle.Options {
-		if option.Model != "" && with.Config.Model != c.Config.Model || option.Command != nil && !slices.Equal(with.Config.Command, c.Config.Command) {
+		if option.Model != "" && with.Config.Model != c.Config.Model || option.Image != "" && with.Config.Image != c.Config.Image ||
+			option.Command != nil && !slices.Equal(with.Config.Command, c.Config.Command) {
 			return false
 		}
 	}

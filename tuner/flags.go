@@ -102,6 +102,9 @@ func (p *Plan) launchable() []*space.Candidate {
 // buildOf names what decides which installation a configuration starts.
 func buildOf(c space.Config) string {
 	var words []string
+	if c.Image != "" {
+		words = append(words, c.Image)
+	}
 	for _, name := range []string{"PATH", "PYTHONPATH"} {
 		if v := c.Env[name]; v.Kind != space.Unset {
 			words = append(words, name+"="+v.String())

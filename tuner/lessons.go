@@ -47,7 +47,7 @@ func (p *Plan) learnedSetup() learned.Setup {
 		s.GPUs += fmt.Sprintf(" on each of %d nodes", len(nodes))
 	}
 	if head.EngineVersion == "" {
-		s.Command = strings.Join(baseline.Command, " ")
+		s.Command = strings.TrimSpace(baseline.Image + " " + strings.Join(baseline.Command, " "))
 	}
 	return s
 }

@@ -108,15 +108,14 @@ func (p *Plan) judgeWith(nodes []host.Facts) (err error) {
 	return nil
 }
 
-// inspect also looks for the programs of the bundles that compare builds.
+// inspect also looks for the programs of the bundles that compare builds, and for the models that containers need.
 func (p *Plan) inspect(ctx context.Context) error {
 	var builds []space.Config
 	for _, param := range p.Campaign.Space.Params {
 		for _, choice := range param.Choices {
-			if param.Options[choice.Text].Command == nil {
-				continue
-			}
-			if c, err := p.Campaign.Space.Merge(space.Point{param.Name: choice}, p.judge.Facts); err == nil {
+			option := param.Options[choice.Text]
+			c, err := p.Campaign.Space.Merge(space.Point{param.Name: choice}, p.judge.Facts)
+			if err == nil && (option.SetsBuild() || option.Model != "" && c.Config.Image != "") {
 				builds = append(builds, c.Config)
 			}
 		}

@@ -19,7 +19,13 @@ const (
 func (a *agent) spec(p wire.Process) supervise.Spec {
 	home, _ := os.UserHomeDir()
 	argv, env := p.Command.Resolve(os.Environ(), home, p.Secrets)
-	return supervise.Spec{Argv: argv, Env: env, Grace: stopGrace, Timeout: a.patience}
+	spec := supervise.Spec{Argv: argv, Env: env, Grace: stopGrace, Timeout: a.patience}
+	if p.Command.Container == nil {
+		spec.Wrapper = p.Command.Wrapper(home)
+	} else {
+		spec.Container, spec.Argv = a.contain(p, env, home)
+	}
+	return spec
 }
 
 func (a *agent) execute(ctx context.Context, p wire.Process) (wire.ExecReply, error) {
@@ -43,7 +49,11 @@ func run(ctx context.Context, spec supervise.Spec) (wire.ExecReply, error) {
 	}
 	stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), supervise.KillTimeout)
 	defer cancel()
-	if err := errors.Join(tree.Stop(stopping, true), ctx.Err()); err != nil {
+	err = tree.Stop(stopping, true)
+	if _, left := errors.AsType[*supervise.LeftError](err); left {
+		err = nil // its answer stands
+	}
+	if err := errors.Join(err, ctx.Err()); err != nil {
 		return wire.ExecReply{}, err
 	}
 	return wire.ExecReply{Code: tree.Exit().Code, Output: output.kept.String()}, nil

@@ -22,20 +22,29 @@ func (a *agent) facts(ctx context.Context, r wire.FactsRequest) (host.Facts, err
 	facts.Hostname, _ = os.Hostname()
 	facts.Dir, _ = os.Getwd()
 	env := a.spec(r.Process).Env
-	facts.Model = modelDigest(r.Model, env)
 
 	swept, err := sweep(ctx, "")
 	if err != nil {
 		facts.Problems = append(facts.Problems, err.Error()+"; look for it with nvidia-smi, and reboot the host if it stays")
 	}
-	facts.Notes = slices.Concat(swept, staleLocks(env))
+	facts.Notes = swept
 
 	if source, err := a.gpus.open(); err != nil {
 		facts.GPUError = err.Error()
 	} else {
 		facts.GPUs, facts.GPUSource, facts.Driver = a.gpus.visible(env), source.Name(), source.Driver()
 	}
-	return facts, nil
+
+	if r.Command.Container != nil {
+		err = a.examineContainer(ctx, r, &facts)
+	} else {
+		facts.Notes = append(facts.Notes, staleLocks(env)...)
+		err = a.examineSetup(ctx, r, &facts)
+	}
+	if err != nil {
+		facts.Problems = append(facts.Problems, err.Error())
+	}
+	return facts, ctx.Err()
 }
 
 // sweep says what it cleared away, if anything.
@@ -43,41 +52,42 @@ func sweep(ctx context.Context, owner string) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, stopGrace+supervise.KillTimeout)
 	defer cancel()
 	swept, err := supervise.Sweep(ctx, owner)
-	if swept == (supervise.Swept{}) {
-		return nil, err
+	notes := sweptContainers(swept.Containers)
+	if swept.Processes+swept.Segments > 0 {
+		notes = append(notes, fmt.Sprintf("cleared away %d processes and %d files of shared memory that a killed ringtune had left", swept.Processes, swept.Segments))
 	}
-	return []string{fmt.Sprintf("cleared away %d processes and %d files of shared memory that a killed ringtune had left", swept.Processes, swept.Segments)}, err
+	return notes, err
 }
 
 var modelFiles = []string{".safetensors", ".bin", ".pt", ".gguf", ".json", ".model"}
 
-// modelDigest identifies a model's files, or its revision in the Hugging Face cache. It gives "" if it finds neither.
+// hubCache returns where Hugging Face's libraries keep models.
+func hubCache(env []string) string {
+	hub, _ := variable(env, "HF_HUB_CACHE")
+	return cmp.Or(hub, filepath.Join(cacheDir(env, "HF_HOME", "huggingface"), "hub"))
+}
+
+// modelDigest identifies a model's files at path, or else its revision in the cache hub. It gives "" if it finds neither.
 // Hashing hundreds of gigabytes would cost a launch, so it takes each file's name, size and two ends.
-func modelDigest(model string, env []string) string {
-	home, _ := variable(env, "HOME")
-	if rest, ok := strings.CutPrefix(model, "~/"); ok {
-		model = filepath.Join(home, rest)
-	}
-	info, err := os.Stat(model)
+func modelDigest(name, path, hub string) string {
+	info, err := os.Stat(path)
 	if err != nil {
-		hub, _ := variable(env, "HF_HUB_CACHE")
-		hub = cmp.Or(hub, filepath.Join(cacheDir(env, "HF_HOME", "huggingface"), "hub"))
-		revision, _ := os.ReadFile(filepath.Join(hub, "models--"+strings.ReplaceAll(model, "/", "--"), "refs", "main"))
+		revision, _ := os.ReadFile(filepath.Join(hub, "models--"+strings.ReplaceAll(name, "/", "--"), "refs", "main"))
 		return string(revision[:min(len(revision), 12)])
 	}
 
-	paths := []string{model}
-	if entries, _ := os.ReadDir(model); info.IsDir() {
+	paths := []string{path}
+	if entries, _ := os.ReadDir(path); info.IsDir() {
 		paths = nil
 		for _, entry := range entries {
 			if slices.Contains(modelFiles, filepath.Ext(entry.Name())) {
-				paths = append(paths, filepath.Join(model, entry.Name()))
+				paths = append(paths, filepath.Join(path, entry.Name()))
 			}
 		}
 	}
 	hash := sha256.New()
-	for _, path := range paths {
-		hashEnds(hash, path)
+	for _, file := range paths {
+		hashEnds(hash, file)
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil)[:6])
 }

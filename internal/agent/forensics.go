@@ -21,9 +21,23 @@ const (
 	dumpTimeout = 15 * time.Second
 )
 
+// dumpInside dumps every process of a container but the shells.
+const dumpInside = `command -v py-spy >/dev/null || exit 0
+for p in /proc/[0-9]*; do
+	read -r title <$p/comm && [ "$title" != sh ] || continue
+	echo "== ${p#/proc/} $title"; py-spy dump --nonblocking --pid ${p#/proc/} 2>&1; echo
+done`
+
 // stacks dumps the Python processes of a hung server, if py-spy lies beside its program or on its PATH.
 func (s *server) stacks(ctx context.Context) string {
-	path, _ := variable(s.launch.Env, "PATH")
+	ctx, cancel := context.WithTimeout(ctx, dumpTimeout)
+	defer cancel()
+	if s.launch.Container != nil {
+		dumps, _ := s.tree.Inside(ctx, dumpInside)
+		return s.log.redact.Replace(dumps)
+	}
+	env, _ := afterSetup(ctx, s.launch) // without it there is no PATH to search
+	path, _ := variable(env, "PATH")
 	var spy string
 	for _, dir := range append([]string{filepath.Dir(s.launch.Argv[0])}, filepath.SplitList(path)...) {
 		if _, err := os.Stat(filepath.Join(dir, "py-spy")); err == nil && spy == "" && filepath.IsAbs(dir) {
@@ -34,8 +48,6 @@ func (s *server) stacks(ctx context.Context) string {
 		return ""
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, dumpTimeout)
-	defer cancel()
 	titles := s.tree.Titles()
 	pids := slices.Sorted(maps.Keys(titles))
 	dumps := make([]string, min(len(pids), maxDumps))
@@ -43,7 +55,7 @@ func (s *server) stacks(ctx context.Context) string {
 	for i := range dumps {
 		dumping.Go(func() {
 			dump := s.launch
-			dump.Owner, dump.Argv = "", []string{spy, "dump", "--nonblocking", "--pid", strconv.Itoa(pids[i])}
+			dump.Owner, dump.Wrapper, dump.Argv = "", nil, []string{spy, "dump", "--nonblocking", "--pid", strconv.Itoa(pids[i])}
 			reply, err := run(ctx, dump)
 			if err != nil {
 				reply.Output = err.Error()

@@ -43,6 +43,8 @@ func (a *agent) stop(ctx context.Context, r wire.StopRequest) (reply wire.StopRe
 		obstacle, _ := a.gpus.awaitClear(ctx, nil, a.patience/6) // the next launch would have to wait as well
 		reply.Intruder = obstacle.Busy
 	}
-	reply.Notes = append(reply.Notes, staleLocks(s.launch.Env)...)
+	if s.launch.Container == nil {
+		reply.Notes = append(reply.Notes, staleLocks(s.launch.Env)...)
+	}
 	return reply, nil
 }

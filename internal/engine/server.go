@@ -17,6 +17,10 @@ type Server struct {
 	AppendArgs bool
 	Secrets    []string     // variables passed on from the controller's environment
 	Listen     host.Address // the user's own host and port flags; empty where not given
+
+	Dir       string
+	Setup     []string
+	Container host.Container // for the configurations that have an image
 }
 
 // secretVariables keep a flag's secret out of the process list, where the engine also reads it from a variable.
@@ -24,7 +28,7 @@ var secretVariables = map[string]string{"vllm api-key": "VLLM_API_KEY", "vllm hf
 
 // Launch returns the command that starts a configuration on one node. Its address is still to be filled in.
 func (s Server) Launch(c space.Config, nodeRank int) host.Command {
-	cmd := s.environment(c, nodeRank)
+	cmd := s.environment(c)
 	cmd.Argv = slices.Clone(c.Command)
 	if s.AppendArgs {
 		cmd.Argv = append(cmd.Argv, s.modelArgs(c)...)
@@ -37,10 +41,12 @@ func (s Server) Launch(c space.Config, nodeRank int) host.Command {
 		}
 		cmd.Argv = append(cmd.Argv, s.addressArgs(c)...)
 	}
-	for i, arg := range cmd.Argv {
-		cmd.Argv[i] = Fill(arg, c, nodeRank)
+	cmd.Dir, cmd.Setup = s.Dir, s.Setup
+	if box := s.Container; c.Image != "" {
+		box.Image = c.Image
+		cmd.Container = &box
 	}
-	return cmd
+	return cmd.Fill("{node_rank}", strconv.Itoa(nodeRank)).Fill("{model}", c.Model)
 }
 
 // ExportAddress returns where the user's own server listens.
@@ -49,7 +55,7 @@ func (s Server) ExportAddress() host.Address {
 }
 
 // environment returns a command with the variables and secrets of a configuration, and no arguments.
-func (s Server) environment(c space.Config, nodeRank int) host.Command {
+func (s Server) environment(c space.Config) host.Command {
 	cmd := host.Command{Env: map[string]string{}, Secrets: slices.Clone(s.Secrets)}
 	for _, name := range s.Secrets {
 		cmd.Env[name] = space.Value{Kind: space.Secret, Text: name}.String()
@@ -58,7 +64,7 @@ func (s Server) environment(c space.Config, nodeRank int) host.Command {
 		if v := c.Env[name]; v.Kind == space.Unset {
 			cmd.Unset = append(cmd.Unset, name)
 		} else {
-			cmd.Env[name] = Fill(v.String(), c, nodeRank)
+			cmd.Env[name] = v.String()
 		}
 	}
 	for _, v := range values(c) {

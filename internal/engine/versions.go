@@ -46,9 +46,15 @@ func (e *Engine) program(command []string) (at int, python bool) {
 	return -1, false
 }
 
+// StartedBy reports whether a command is known to start the engine itself.
+func (e *Engine) StartedBy(command []string) bool {
+	at, _ := e.program(command)
+	return at >= 0
+}
+
 // passesOn reports whether a program is known to run the rest of its arguments and nothing else.
 func passesOn(program string) bool {
-	return slices.Contains([]string{"env", "nice", "numactl", "taskset", "uv", "conda", "mamba", "micromamba"}, path.Base(program))
+	return slices.Contains([]string{"env", "nice", "numactl", "taskset", "uv", "conda", "mamba", "micromamba", "nvidia_entrypoint.sh"}, path.Base(program))
 }
 
 var ncclPackage = regexp.MustCompile(`(?m)^package nvidia[-_]nccl[-_]cu\d+ (\d\S*)`)

@@ -15,6 +15,10 @@ type Command struct {
 	Env     map[string]string `json:"env,omitempty"`
 	Unset   []string          `json:"unset,omitempty"`   // variables removed from the host's environment
 	Secrets []string          `json:"secrets,omitempty"` // names only
+
+	Dir       string     `json:"dir,omitempty"`   // where it starts; with a container, inside that
+	Setup     []string   `json:"setup,omitempty"` // lines of bash that come first; never with a container
+	Container *Container `json:"container,omitempty"`
 }
 
 // Loopback is the only address on which a trial's server listens.
@@ -34,19 +38,20 @@ func (a Address) Fill(text string) string {
 // At returns the command with its address filled in.
 func (c Command) At(a Address) Command { return c.rewrite(a.Fill) }
 
+// Fill returns the command with another placeholder filled in.
+func (c Command) Fill(placeholder, value string) Command {
+	return c.rewrite(func(text string) string { return strings.ReplaceAll(text, placeholder, value) })
+}
+
 // Resolve returns the arguments and the whole environment of the process, given the host's environment.
+// They are the engine's own: Wrapper and Contain give what goes around them.
 func (c Command) Resolve(environ []string, home string, secrets map[string]string) (argv, env []string) {
 	var pairs []string
 	for _, name := range c.Secrets {
 		pairs = append(pairs, secretMark(name), secrets[name])
 	}
 	reveal := strings.NewReplacer(pairs...)
-	c = c.rewrite(func(word string) string {
-		if rest, ok := cutHome(word); ok {
-			word = home + rest
-		}
-		return reveal.Replace(word)
-	})
+	c = c.rewrite(func(word string) string { return reveal.Replace(AtHome(word, home)) })
 
 	for _, entry := range environ {
 		name, _, _ := strings.Cut(entry, "=")
@@ -60,10 +65,21 @@ func (c Command) Resolve(environ []string, home string, secrets map[string]strin
 	return c.Argv, env
 }
 
+// rewrite returns a copy in which f has changed every text that may hold a placeholder.
+// Setup holds none, since ${port} there is the shell's.
 func (c Command) rewrite(f func(string) string) Command {
-	c.Argv, c.Env = slices.Clone(c.Argv), maps.Clone(c.Env)
-	for i, arg := range c.Argv {
-		c.Argv[i] = f(arg)
+	each := func(words []string) []string {
+		words = slices.Clone(words)
+		for i, word := range words {
+			words[i] = f(word)
+		}
+		return words
+	}
+	c.Argv, c.Dir, c.Env = each(c.Argv), f(c.Dir), maps.Clone(c.Env)
+	if c.Container != nil {
+		box := *c.Container
+		box.Runtime, box.Volumes, box.Args = f(box.Runtime), each(box.Volumes), each(box.Args)
+		c.Container = &box
 	}
 	for name, value := range c.Env {
 		c.Env[name] = f(value)
@@ -73,9 +89,10 @@ func (c Command) rewrite(f func(string) string) Command {
 
 func secretMark(name string) string { return "{secret:" + name + "}" }
 
-func cutHome(word string) (rest string, ok bool) {
+// AtHome replaces a leading ~.
+func AtHome(word, home string) string {
 	if word == "~" || strings.HasPrefix(word, "~/") {
-		return word[1:], true
+		return home + word[1:]
 	}
-	return word, false
+	return word
 }

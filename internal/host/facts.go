@@ -24,6 +24,10 @@ type Facts struct {
 	NCCLVersion   string `json:"nccl_version,omitempty"`
 	Model         string `json:"model,omitempty"` // a digest of its files, or its revision
 
+	ImageID     string    `json:"image_id,omitempty"`     // the digest of the image's content, however it reached the host
+	ImageDigest string    `json:"image_digest,omitempty"` // name@sha256:…, by which a registry serves it
+	Fittings    *Fittings `json:"fittings,omitempty"`     // what it gives a container
+
 	Notes    []string `json:"notes,omitempty"`    // what the user should know
 	Problems []string `json:"problems,omitempty"` // why no launch can work here, each with its fix
 }

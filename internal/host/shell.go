@@ -8,28 +8,57 @@ import (
 	"strings"
 )
 
-// Script returns a POSIX shell script that runs the command, under the given comment lines.
+// homeMark stands for the home directory anywhere in a word. No real word can hold it.
+const homeMark = "\x00"
+
+// Script returns a shell script that runs the command, under the given comment lines.
 // It takes secrets from its own environment, and passes its own arguments on.
 func (c Command) Script(comments ...string) []byte {
-	script := []byte("#!/bin/sh\n")
+	c = c.outermost()
+	script, mode := []byte("#!/bin/sh\n"), "set -eu\n"
+	if len(c.Setup) > 0 { // what it sources is seldom written for set -eu
+		script, mode = []byte("#!/usr/bin/env bash\n"), `[ -n "$BASH_VERSION" ] || exec bash "$0" "$@"`+"\n"
+	}
 	for _, comment := range comments {
 		script = fmt.Appendf(script, "# %s\n", strings.Join(strings.Fields(comment), " "))
 	}
-	script = append(script, "set -eu\n"+`ulimit -n "$(ulimit -Hn)" 2>/dev/null || true # a file for each stream`+"\n"...)
+	script = append(script, mode+`ulimit -n "$(ulimit -Hn)" 2>/dev/null || true # a file for each stream`+"\n"...)
 	for _, name := range c.Secrets {
 		script = fmt.Appendf(script, ": \"${%s:?export this secret first}\"\n", name)
 	}
-	return fmt.Appendf(script, "%sexec %s \"$@\"\n", c.shellEnv(), c.shellArgv())
+	return fmt.Appendf(script, "%s%sexec %s \"$@\"\n", c.shellEnv(), c.prelude(), c.shellArgv())
 }
 
-// Shell returns the command as lines to paste into a POSIX shell.
-func (c Command) Shell() string { return c.shellEnv() + c.shellArgv() }
+// Shell returns the command as lines to paste into a shell.
+func (c Command) Shell() string {
+	c = c.outermost()
+	var lines []string
+	if c.Dir != "" {
+		lines = append(lines, "cd "+c.shellWord(c.Dir))
+	}
+	return strings.Join(slices.Concat(lines, c.Setup, []string{c.shellEnv() + c.shellArgv()}), "\n")
+}
+
+// outermost returns what a person would type: for a container, the runtime's command.
+func (c Command) outermost() Command {
+	if c.Container == nil {
+		return c
+	}
+	client, inside := c.Contain(homeMark)
+	client.Argv = slices.Concat(client.Argv, []string{"--entrypoint", inside[0], c.Container.Image}, inside[1:])
+	return client
+}
+
+func (c Command) shellUnset() string {
+	if len(c.Unset) == 0 {
+		return ""
+	}
+	return "unset " + strings.Join(c.Unset, " ") + "\n"
+}
 
 func (c Command) shellEnv() string {
 	var b strings.Builder
-	if len(c.Unset) > 0 {
-		fmt.Fprintf(&b, "unset %s\n", strings.Join(c.Unset, " "))
-	}
+	b.WriteString(c.shellUnset())
 	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
 		fmt.Fprintf(&b, "export %s=%s\n", name, c.shellWord(c.Env[name]))
 	}
@@ -59,14 +88,20 @@ var (
 
 // shellWord quotes a word, leaving the home directory and secrets for the shell to fill in.
 func (c Command) shellWord(word string) string {
+	pieces := strings.Split(AtHome(word, homeMark), homeMark)
+	for i, piece := range pieces {
+		if piece != "" || len(pieces) == 1 {
+			pieces[i] = c.quoteAroundSecrets(piece)
+		}
+	}
+	return strings.Join(pieces, `"$HOME"`)
+}
+
+func (c Command) quoteAroundSecrets(word string) string {
 	if word == "" {
 		return "''"
 	}
 	var b strings.Builder
-	word, atHome := cutHome(word)
-	if atHome {
-		b.WriteString(`"$HOME"`)
-	}
 	done := 0
 	for _, m := range secretPattern.FindAllStringSubmatchIndex(word, -1) {
 		if name := word[m[2]:m[3]]; slices.Contains(c.Secrets, name) {

@@ -14,7 +14,10 @@ import (
 const (
 	modelSetting   = "server.model"
 	commandSetting = "server.command"
+	imageSetting   = "server.container.image"
 )
+
+var wholeSettings = []string{modelSetting, commandSetting, imageSetting}
 
 // incidental matches the settings that cannot make a configuration work or fail, and those that may hold a secret.
 var incidental = regexp.MustCompile(`(?i)(^|[-_.])(logs?|logging|debug|name|metrics|timeout|dir|file|home|url|seed|port|host|keys?|token|password|secret)($|[-_.])`)
@@ -23,6 +26,8 @@ func setting(c *space.Candidate, name string) space.Value {
 	switch name {
 	case modelSetting:
 		return space.Scalar(c.Config.Model)
+	case imageSetting:
+		return space.Scalar(c.Config.Image)
 	case commandSetting:
 		return space.Scalar(strings.Join(c.Config.Command, " "))
 	}
@@ -49,6 +54,9 @@ func varied(p space.Param) []string {
 		if option.Model != "" {
 			names = append(names, modelSetting)
 		}
+		if option.Image != "" {
+			names = append(names, imageSetting)
+		}
 		if option.Command != nil {
 			names = append(names, commandSetting)
 		}
@@ -74,7 +82,7 @@ func (m *Memory) settings(c *space.Candidate) map[string]string {
 			}
 		}
 	}
-	for _, name := range []string{modelSetting, commandSetting} {
+	for _, name := range wholeSettings {
 		if v := setting(c, name); v != setting(m.Baseline, name) {
 			texts[name] = v.Text
 		}
@@ -91,11 +99,13 @@ func (m *Memory) fixed(settings map[string]string) map[string]string {
 
 // candidate reads a launch as a configuration of this campaign.
 func (m *Memory) candidate(l Launch) *space.Candidate {
-	config := space.Config{Model: m.Baseline.Config.Model, Command: m.Baseline.Config.Command, Flags: map[string]space.Value{}}
+	config := space.Config{Model: m.Baseline.Config.Model, Image: m.Baseline.Config.Image, Command: m.Baseline.Config.Command, Flags: map[string]space.Value{}}
 	for name, text := range l.Settings {
 		switch name {
 		case modelSetting:
 			config.Model = text
+		case imageSetting:
+			config.Image = text
 		case commandSetting:
 			config.Command = m.command(text)
 		default:
@@ -130,7 +140,7 @@ func (m *Memory) covers(f Finding, c *space.Candidate) bool {
 	for name, text := range m.settings(c) {
 		_, given := f.Given[name]
 		if !given && !among(f.Searched, name) && !m.Space.Same(name, parse(name, text), space.Value{}) &&
-			(name == modelSetting || name == commandSetting || analysis.RanOut(f.Class) || analysis.Names(f.Evidence, name)) {
+			(slices.Contains(wholeSettings, name) || analysis.RanOut(f.Class) || analysis.Names(f.Evidence, name)) {
 			return false
 		}
 	}

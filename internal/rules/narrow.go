@@ -38,7 +38,7 @@ func (j Judge) Narrow() Judge {
 func (j Judge) comparesBuilds() bool {
 	for _, p := range j.Space.Params {
 		for _, option := range p.Options {
-			if option.Command != nil {
+			if option.SetsBuild() {
 				return true
 			}
 		}

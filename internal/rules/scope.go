@@ -20,7 +20,7 @@ func (j Judge) action(r Rule, c *space.Candidate) Action {
 	}
 	version, known := j.Facts["engine.version"].(string)
 	switch {
-	case known && slices.Equal(c.Config.Command, j.Space.Baseline.Command): // the facts describe no other build
+	case known && c.Config.SameBuild(j.Space.Baseline): // the facts describe no other build
 		if !r.covers(version) {
 			return ""
 		}

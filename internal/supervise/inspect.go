@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -16,6 +17,14 @@ func delegates(tree []process) bool {
 	return len(tree) == 0 || slices.ContainsFunc(tree, func(p process) bool { return slices.Contains(delegators, p.title) })
 }
 
+// processes returns those that do the work: in a container, without the runtime's own.
+func (t *Tree) processes() []process {
+	if t.container != "" {
+		return inContainer(t.container)
+	}
+	return descendants(t.supervisor)
+}
+
 // Activity is the work that a tree has done so far.
 type Activity struct {
 	CPU           time.Duration
@@ -27,15 +36,32 @@ type Activity struct {
 // Activity reads the kernel's counts.
 func (t *Tree) Activity() Activity {
 	const tick = 10 * time.Millisecond // USER_HZ, the same on every Linux
-	tree := descendants(t.supervisor)
+	tree := t.processes()
 	a := Activity{Hidden: delegates(tree) || awaitsOutsider(tree)}
+	uncounted := false
 	for _, p := range tree {
 		a.CPU, a.Faults, a.OnDisk = a.CPU+time.Duration(p.ticks)*tick, a.Faults+p.faults, a.OnDisk || p.state == "D"
 		var read, written uint64
-		_, _ = fmt.Sscanf(p.read("io"), "rchar: %d\nwchar: %d", &read, &written)
-		a.Bytes += read + written
+		_, err := fmt.Sscanf(p.read("io"), "rchar: %d\nwchar: %d", &read, &written)
+		a.Bytes, uncounted = a.Bytes+read+written, uncounted || err != nil
+	}
+	if uncounted && t.container != "" { // it runs as another user, and a quiet download must not pass for a hang
+		a.Bytes += received()
 	}
 	return a
+}
+
+// received counts the bytes that have come to this machine from others.
+func received() (total uint64) {
+	table, _ := os.ReadFile("/proc/net/dev")
+	for line := range strings.Lines(string(table)) {
+		device, counts, _ := strings.Cut(line, ":")
+		var bytes uint64
+		if _, err := fmt.Sscan(counts, &bytes); err == nil && strings.TrimSpace(device) != "lo" {
+			total += bytes
+		}
+	}
+	return total
 }
 
 // awaitsOutsider reports whether the tree is blocked on a lock that a process outside it holds, such as another server's download.
@@ -60,7 +86,7 @@ func awaitsOutsider(tree []process) bool {
 // Titles returns the name of each process of the tree, by PID.
 func (t *Tree) Titles() map[int]string {
 	titles := map[int]string{}
-	for _, p := range descendants(t.supervisor) {
+	for _, p := range t.processes() {
 		titles[p.PID] = p.title
 	}
 	return titles
@@ -73,17 +99,52 @@ func (t *Tree) Usurped(port string) bool {
 	if len(before) == 0 {
 		return false
 	}
-	tree := descendants(t.supervisor)
+	foreign := t.foreign(before)
+	// A socket of ours that closed meanwhile is missing from the second look.
+	after := listeners(port)
+	return slices.ContainsFunc(foreign, func(socket string) bool { return slices.Contains(after, socket) })
+}
+
+// foreign returns those of sockets that the tree is known not to hold.
+func (t *Tree) foreign(sockets []string) []string {
+	tree := t.processes()
+	if delegates(tree) {
+		return nil
+	}
 	for _, p := range tree {
 		open, ok := p.openFiles()
 		if !ok {
-			return false
+			return t.foreignToContainer(sockets)
 		}
-		before = slices.DeleteFunc(before, func(socket string) bool { return slices.Contains(open, socket) })
+		sockets = slices.DeleteFunc(sockets, func(socket string) bool { return slices.Contains(open, socket) })
 	}
-	// A socket of ours that closed meanwhile is missing from the second look.
-	after := listeners(port)
-	return !delegates(tree) && slices.ContainsFunc(before, func(socket string) bool { return slices.Contains(after, socket) })
+	return sockets
+}
+
+// foreignToContainer asks inside, since the descriptors of another user's processes are closed to us.
+func (t *Tree) foreignToContainer(sockets []string) []string {
+	sockets = slices.DeleteFunc(sockets, func(socket string) bool {
+		_, known := t.sockets.Load(socket)
+		return known
+	})
+	if t.container == "" || len(sockets) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), tidyTime)
+	defer cancel()
+	open, err := t.Inside(ctx, "ls -l /proc/[0-9]*/fd")
+	return slices.DeleteFunc(sockets, func(socket string) bool {
+		held := strings.Contains(open, socket)
+		if held {
+			t.sockets.Store(socket, true)
+		}
+		return held || err != nil
+	})
+}
+
+// Inside runs a shell script in the tree's container, and returns its output.
+func (t *Tree) Inside(ctx context.Context, script string) (string, error) {
+	return t.runtime.Output(ctx, "exec", t.container, "/bin/sh", "-c", script)
 }
 
 // listeners returns the sockets that would take a connection to 127.0.0.1, as descriptors name them.

@@ -20,10 +20,11 @@ const (
 // A lease is a file of JSON lines on the node, which its supervisor keeps locked. It names what
 // is ours, so that another process can clear it away if the supervisor is killed.
 type leaseLine struct {
-	Version    int       `json:"version,omitempty"` // the first line has this and the next three
+	Version    int       `json:"version,omitempty"` // the first line has this and the next four
 	System     string    `json:"system,omitempty"`
 	Owner      string    `json:"owner,omitempty"`
 	Supervisor *identity `json:"supervisor,omitempty"`
+	Runtime    Runtime   `json:"runtime,omitempty"` // of its container
 
 	Process *identity `json:"process,omitempty"`
 	Segment *segment  `json:"segment,omitempty"`
@@ -53,11 +54,12 @@ func ours(path string) (*syscall.Stat_t, bool) {
 
 // lease is the supervisor's side. It works without its file, which only matters after a kill.
 type lease struct {
-	file     *os.File
-	path     string
-	seen     map[identity]bool
-	looks    map[string]int // how often a file of shared memory has been looked for in the tree
-	segments []segment
+	file      *os.File
+	path      string
+	seen      map[identity]bool
+	looks     map[string]int // how often a file of shared memory has been looked for in the tree
+	segments  []segment
+	container string // its name, if there is one
 }
 
 // maxLooks allows for a file that is created a moment before it is mapped.
@@ -70,9 +72,13 @@ func takeLease(spec Spec) *lease {
 		l.looks[path] = maxLooks
 	}
 	me, ok := readProcess(os.Getpid())
+	header := leaseLine{Version: leaseVersion, System: system(), Owner: spec.Owner, Supervisor: &me.identity}
+	if spec.Container != nil {
+		header.Runtime, l.container = spec.Container.runtime(), containerName(me.identity)
+	}
 	for _, dir := range leaseDirs() {
 		if ok && l.file == nil {
-			l.create(dir, spec.Mark, leaseLine{Version: leaseVersion, System: system(), Owner: spec.Owner, Supervisor: &me.identity})
+			l.create(dir, spec.Mark, header)
 		}
 	}
 	return l
@@ -117,14 +123,20 @@ func (l *lease) census() {
 		l.looks[path]++
 		return l.looks[path] > maxLooks
 	})
-	for _, p := range descendants(os.Getpid()) {
+	tree := descendants(os.Getpid())
+	for _, p := range tree {
 		if !l.seen[p.identity] {
 			l.seen[p.identity] = true
 			l.note(leaseLine{Process: &p.identity})
 		}
-		if len(fresh) == 0 {
-			continue
-		}
+	}
+	if len(fresh) == 0 {
+		return
+	}
+	if l.container != "" {
+		tree = inContainer(l.container)
+	}
+	for _, p := range tree {
 		_, written := p.uses(fresh) // what it only reads, such as staged weights, is someone else's
 		for _, path := range written {
 			if stat, ok := ours(path); ok && !slices.Contains(l.segments, segment{path, stat.Ino}) {

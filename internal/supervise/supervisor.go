@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -27,9 +28,12 @@ type Spec struct {
 	Timeout time.Duration `json:"timeout"` // without a heartbeat
 	Owner   string        `json:"owner"`   // see Sweep
 	Mark    string        `json:"mark"`    // names the lease; Start fills it in
+
+	Wrapper   []string   `json:"wrapper,omitempty"`   // goes before Argv
+	Container *Container `json:"container,omitempty"` // Env then reaches no process
 }
 
-// status is a line of a supervisor's output: first PID or Error, then Exit, then Done.
+// status is a line of a supervisor's output: first PID or Error, then Exit, then Done, with an Error if its container is left.
 type status struct {
 	PID   int    `json:"pid,omitempty"`
 	Error string `json:"error,omitempty"`
@@ -57,6 +61,8 @@ const (
 	beat     = '.' // on the supervisor's input
 	hurry    = '!' // stop with crashGrace
 
+	lastSignal = 64
+
 	lastWords  = 200 * time.Millisecond // for workers to finish a traceback after their parent has gone
 	crashGrace = 500 * time.Millisecond
 )
@@ -77,20 +83,26 @@ func Main() error {
 		return fmt.Errorf("read the command to supervise: %w", err)
 	}
 	lease := takeLease(spec)
-	pid, err := spawn(spec)
+	pid, held, err := launch(spec)
 	if err != nil {
 		_ = report.Encode(status{Error: err.Error()}) // if the owner is gone, so is its input
 	} else {
 		_ = report.Encode(status{PID: pid})
-		oversee(pid, spec, lease, report, awaitStop(input, spec.Timeout), signals)
+		oversee(pid, held, spec, lease, report, awaitStop(input, spec.Timeout), signals)
+	}
+	last := status{Done: true}
+	if held != nil {
+		if err := held.remove(); err != nil {
+			last.Error = err.Error()
+		}
 	}
 	lease.release()
-	_ = report.Encode(status{Done: true})
+	_ = report.Encode(last)
 	return nil
 }
 
 // oversee waits for a reason to end the tree, and ends it.
-func oversee(pid int, spec Spec, lease *lease, report *json.Encoder, stop <-chan bool, signals <-chan os.Signal) {
+func oversee(pid int, held *leash, spec Spec, lease *lease, report *json.Encoder, stop <-chan bool, signals <-chan os.Signal) {
 	ending, counted := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(counted)
@@ -100,6 +112,9 @@ func oversee(pid int, spec Spec, lease *lease, report *json.Encoder, stop <-chan
 	go func() {
 		defer close(empty)
 		reap(pid, func(e Exit) {
+			if held != nil && e.Code > 128 && e.Code <= 128+lastSignal {
+				e.Signal = e.Code - 128 // as the shell inside passes it on
+			}
 			_ = report.Encode(status{Exit: &e})
 			close(exited)
 		})
@@ -117,6 +132,10 @@ func oversee(pid int, spec Spec, lease *lease, report *json.Encoder, stop <-chan
 	case <-signals:
 		_ = report.Encode(status{Signalled: true})
 	}
+	if held != nil {
+		held.end(exited, grace)
+		grace = crashGrace
+	}
 	signalTree(pid, syscall.SIGSTOP) // or it could create shared memory between the last census and its end
 	close(ending)
 	closedWithin(counted, time.Second) // reading a stuck process's maps can block
@@ -130,7 +149,28 @@ func oversee(pid int, spec Spec, lease *lease, report *json.Encoder, stop <-chan
 	<-counted
 }
 
-func spawn(spec Spec) (pid int, err error) {
+// launch starts the main process, which for a container is the runtime's client.
+func launch(spec Spec) (pid int, held *leash, err error) {
+	var input *os.File
+	if c := spec.Container; c == nil {
+		spec.Argv = slices.Concat(spec.Wrapper, spec.Argv)
+		input, err = os.Open(os.DevNull)
+	} else {
+		held = &leash{runtime: c.runtime(), name: containerOf(os.Getpid())}
+		spec.Argv, spec.Env = c.command(spec, held.name), c.Env
+		input, held.pipe, err = os.Pipe()
+	}
+	if err != nil {
+		return 0, nil, err
+	}
+	defer input.Close()
+	if pid, err = spawn(spec, input); err != nil {
+		return 0, nil, err
+	}
+	return pid, held, nil
+}
+
+func spawn(spec Spec, input *os.File) (pid int, err error) {
 	if err := becomeSubreaper(); err != nil {
 		return 0, fmt.Errorf("become the subreaper: %w", err)
 	}
@@ -150,16 +190,11 @@ func spawn(spec Spec) (pid int, err error) {
 	if err != nil && !errors.Is(err, exec.ErrDot) {
 		return 0, err
 	}
-	null, err := os.Open(os.DevNull)
-	if err != nil {
-		return 0, err
-	}
-	defer null.Close()
 	syscall.CloseOnExec(outputFD)
 	defer syscall.Close(outputFD)
 	pid, err = syscall.ForkExec(program, spec.Argv, &syscall.ProcAttr{
 		Env:   append(spec.Env, markVariable+"="+spec.Mark),
-		Files: []uintptr{null.Fd(), outputFD, outputFD},
+		Files: []uintptr{input.Fd(), outputFD, outputFD},
 		Sys:   childAttributes(),
 	})
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 var ErrUnkillable = errors.New("a process of the server survives SIGKILL, which suggests a stuck driver or file system")
 
 // Swept counts what a sweep cleared away.
-type Swept struct{ Processes, Segments int }
+type Swept struct{ Processes, Segments, Containers int }
 
 // Sweep clears away what killed supervisors of this user left on this node. It also ends any
 // live tree of owner, which can only be one whose controller was lost. It goes by leases, never by names.
@@ -24,6 +24,7 @@ func Sweep(ctx context.Context, owner string) (swept Swept, err error) {
 	for _, path := range leases("*") {
 		more, failure := sweepLease(ctx, path, owner)
 		swept.Processes, swept.Segments, err = swept.Processes+more.Processes, swept.Segments+more.Segments, errors.Join(err, failure)
+		swept.Containers += more.Containers
 	}
 	return swept, err
 }
@@ -70,14 +71,18 @@ func sweepLease(ctx context.Context, path, owner string) (Swept, error) {
 			segments = append(segments, *line.Segment)
 		}
 	}
+	var swept Swept
+	if header.Runtime != "" { // if the runtime is down, its container waits for the sweep by label
+		swept.Containers, _ = header.Runtime.remove(ctx, func(name string) bool { return name == containerName(*header.Supervisor) })
+	}
 	mark := "\x00" + markVariable + "=" + strings.TrimPrefix(filepath.Base(path), leasePrefix) + "\x00"
-	killed, err := killAll(ctx, func(p process) bool {
+	swept.Processes, err = killAll(ctx, func(p process) bool {
 		return slices.Contains(listed, p.identity) || p.Started >= header.Supervisor.Started && strings.Contains("\x00"+p.read("environ"), mark)
 	})
 	if err != nil {
-		return Swept{Processes: killed}, err
+		return swept, err
 	}
-	swept := Swept{killed, removeSegments(segments)}
+	swept.Segments = removeSegments(segments)
 	_ = os.Remove(path)
 	return swept, nil
 }

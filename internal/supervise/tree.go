@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -28,6 +29,13 @@ type NotStartedError struct{ Reason string }
 
 func (e *NotStartedError) Error() string { return e.Reason }
 
+// LeftError means that a tree has ended, and that its container may still exist.
+type LeftError struct{ Container, Reason string }
+
+func (e *LeftError) Error() string {
+	return fmt.Sprintf("the container %s may be left, until the next launch removes it: %s", e.Container, e.Reason)
+}
+
 // Tree is the owner's handle on a supervised process and its descendants.
 type Tree struct {
 	supervisor int
@@ -37,10 +45,18 @@ type Tree struct {
 	err        error
 	exited     chan struct{}
 	gone       chan struct{}
+
+	runtime   Runtime
+	container string   // its name, if there is one
+	sockets   sync.Map // known to be the container's
 }
 
 // Start runs a command under a new supervisor, and copies all that it prints to output.
 func Start(spec Spec, output io.Writer) (*Tree, error) {
+	if c := spec.Container; c != nil {
+		// This also has rootless Podman start its lasting helper here, where no supervisor would adopt and end it.
+		_, _ = c.runtime().Sweep(context.Background()) // what is wrong with the runtime, run will say
+	}
 	printed, sink, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -54,6 +70,9 @@ func Start(spec Spec, output io.Writer) (*Tree, error) {
 
 	spec.Mark = rand.Text()
 	t := &Tree{supervisor: cmd.Process.Pid, mark: spec.Mark, input: input, exited: make(chan struct{}), gone: make(chan struct{})}
+	if spec.Container != nil {
+		t.runtime, t.container = spec.Container.runtime(), containerOf(t.supervisor)
+	}
 	var first status
 	err = errors.Join(json.NewEncoder(input).Encode(spec), statuses.Decode(&first))
 	go t.follow(cmd, statuses, printed, output)
@@ -105,6 +124,8 @@ func (t *Tree) follow(cmd *exec.Cmd, statuses *json.Decoder, printed *os.File, o
 		t.err = cmp.Or(t.clearOrphans(), ErrOrphaned)
 	} else if last.Signalled && t.exit == nil {
 		t.err = ErrOrphaned
+	} else if last.Error != "" && t.exit != nil {
+		t.err = &LeftError{t.container, last.Error}
 	}
 	_ = cmd.Wait()
 	// Something outside the tree, such as a container, may hold the pipe open.

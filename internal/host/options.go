@@ -1,0 +1,57 @@
+package host
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// AllGPUs is Podman's name for every GPU, from the Container Device Interface.
+const AllGPUs = "nvidia.com/gpu=all"
+
+// options returns what NCCL needs of run, less what Args say themselves, then the volumes and Args.
+func (c Container) options(home string) []string {
+	fittings := Fittings{GPUs: true, Limits: WantedLimits} // the likeliest, for a plan made offline
+	if c.Fittings != nil {
+		fittings = *c.Fittings
+	}
+	var options []string
+	add := func(given []string, ours ...string) {
+		if len(given) == 0 {
+			options = append(options, ours...)
+		}
+	}
+	starting := func(option, prefix string) []string {
+		return slices.DeleteFunc(c.Option(option), func(value string) bool { return !strings.HasPrefix(value, prefix) })
+	}
+
+	add(c.Option("--network", "--net"), "--network=host")
+	add(c.Option("--ipc", "--shm-size"), "--ipc=host")
+	switch theirs := append(c.Option("--gpus"), starting("--device", AllGPUs)...); {
+	case fittings.GPUs && c.IsPodman():
+		add(starting("--device", AllGPUs), "--device="+AllGPUs) // before release 5 it ignores --gpus
+	case fittings.GPUs:
+		add(theirs, "--gpus=all")
+	}
+	if c.IsPodman() {
+		add(starting("--security-opt", "label"), "--security-opt=label=disable") // SELinux would bar the GPUs and volumes
+		add(c.Option("--pids-limit"), "--pids-limit=-1")                         // by default 2048, threads included
+	}
+	if fittings.InfiniBand {
+		add(starting("--device", InfiniBandDevices), "--device="+InfiniBandDevices)
+		options = append(options, "--cap-add=IPC_LOCK")
+	}
+	for _, l := range fittings.Limits {
+		add(starting("--ulimit", l.Name+"="), fmt.Sprintf("--ulimit=%s=%d:%[2]d", l.Name, l.Value))
+	}
+	for _, volume := range slices.Concat(fittings.Volumes, c.Volumes) {
+		options = append(options, "--volume", volumeAt(volume, home))
+	}
+	for i, arg := range c.Args {
+		if i > 0 && (c.Args[i-1] == "-v" || c.Args[i-1] == "--volume") {
+			arg = volumeAt(arg, home)
+		}
+		options = append(options, arg)
+	}
+	return options
+}
