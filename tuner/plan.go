@@ -129,7 +129,7 @@ func (p *Plan) inspect(ctx context.Context) error {
 				var with []host.Facts
 				with, err = slot.Facts(ctx, builds[j])
 				for n := range with {
-					nodes[n].Problems = slices.Compact(append(nodes[n].Problems, with[n].Problems...))
+					nodes[n].Include(with[n])
 				}
 			}
 			p.Hosts[i] = record.Slot{Name: slot.Name(), Nodes: nodes}

@@ -87,8 +87,8 @@ func fetch(ctx context.Context, runtime supervise.Runtime, image string, facts *
 		return fmt.Errorf("the image %s is not on the host and cannot be pulled (%w); correct its name, or log in and pull it there", image, err)
 	}
 	id, digests, _ := strings.Cut(strings.TrimSpace(out), " ")
-	facts.ImageID = "sha256:" + strings.TrimPrefix(id, "sha256:") // Podman leaves it off
-	facts.ImageDigest, _, _ = strings.Cut(digests, " ")
+	digest, _, _ := strings.Cut(digests, " ")
+	facts.Images = []host.Image{{Name: image, ID: "sha256:" + strings.TrimPrefix(id, "sha256:"), Digest: digest}} // Podman leaves the prefix off
 	return nil
 }
 

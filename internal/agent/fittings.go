@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -24,7 +25,12 @@ var resources = map[string]int{"memlock": unix.RLIMIT_MEMLOCK, "stack": unix.RLI
 
 // ownLimits returns the wanted limits, cut to this user's hard ones.
 func ownLimits() []host.Limit {
-	limits := append(slices.Clone(host.WantedLimits), host.Limit{Name: "nproc", Value: -1}) // Podman would raise that by itself
+	// Unless told, Podman raises nproc too; and where it cannot, it lowers its own to the number of PIDs.
+	processes := host.Limit{Name: "nproc", Value: -1}
+	if most, err := os.ReadFile("/proc/sys/kernel/pid_max"); err == nil {
+		_, _ = fmt.Sscan(string(most), &processes.Value)
+	}
+	limits := append(slices.Clone(host.WantedLimits), processes)
 	for i, l := range limits {
 		var own unix.Rlimit
 		if unix.Getrlimit(resources[l.Name], &own) == nil && own.Max < math.MaxInt64 && (l.Value < 0 || l.Value > int64(own.Max)) {

@@ -5,6 +5,7 @@ package host
 import (
 	"fmt"
 	"math"
+	"slices"
 )
 
 // Facts are a node's hardware and versions. An empty string means unknown.
@@ -24,12 +25,32 @@ type Facts struct {
 	NCCLVersion   string `json:"nccl_version,omitempty"`
 	Model         string `json:"model,omitempty"` // a digest of its files, or its revision
 
-	ImageID     string    `json:"image_id,omitempty"`     // the digest of the image's content, however it reached the host
-	ImageDigest string    `json:"image_digest,omitempty"` // name@sha256:…, by which a registry serves it
-	Fittings    *Fittings `json:"fittings,omitempty"`     // what it gives a container
+	Images   []Image   `json:"images,omitempty"`   // the baseline's, then those of bundles
+	Fittings *Fittings `json:"fittings,omitempty"` // what it gives a container
 
 	Notes    []string `json:"notes,omitempty"`    // what the user should know
 	Problems []string `json:"problems,omitempty"` // why no launch can work here, each with its fix
+}
+
+// Image is what the name of an image stands for on a node.
+type Image struct {
+	Name   string `json:"name"`
+	ID     string `json:"id"`               // the digest of its content, however it reached the node
+	Digest string `json:"digest,omitempty"` // name@sha256:…, by which a registry serves it
+}
+
+// Include adds what the same node said of another build.
+func (f *Facts) Include(other Facts) {
+	f.Images, f.Notes, f.Problems = union(f.Images, other.Images), union(f.Notes, other.Notes), union(f.Problems, other.Problems)
+}
+
+func union[T comparable](all, more []T) []T {
+	for _, x := range more {
+		if !slices.Contains(all, x) {
+			all = append(all, x)
+		}
+	}
+	return all
 }
 
 // Hardware names the GPUs in a few words.
