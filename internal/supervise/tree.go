@@ -120,11 +120,12 @@ func (t *Tree) follow(cmd *exec.Cmd, statuses *json.Decoder, printed *os.File, o
 	for statuses.Decode(&last) == nil {
 		continue // each line adds to last
 	}
-	if !last.Done {
+	switch {
+	case !last.Done:
 		t.err = cmp.Or(t.clearOrphans(), ErrOrphaned)
-	} else if last.Signalled && t.exit == nil {
+	case last.Signalled && t.exit == nil:
 		t.err = ErrOrphaned
-	} else if last.Error != "" && t.exit != nil {
+	case last.Error != "" && t.exit != nil:
 		t.err = &LeftError{t.container, last.Error}
 	}
 	_ = cmd.Wait()

@@ -157,7 +157,7 @@ func TestEndingsAreNamed(t *testing.T) {
 	for lines, want := range map[string]string{
 		`set -- "$@" --fault load`:   "oom " + testkit.OOM,
 		`set -- "$@" --fault silent`: "exited with status 3",
-		`kill -KILL $$`:              "signal 9",
+		`kill -USR1 $$`:              "signal 10",
 		`trap "" TERM; sleep 600`:    "hang the start-up made no progress",
 	} {
 		t.Run(lines, func(t *testing.T) {
