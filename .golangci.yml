@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [engines, slurm]
+  build-tags: [engines, slurm, containers]
 
 formatters:
   enable: [gofmt, goimports]

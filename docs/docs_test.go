@@ -44,7 +44,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			target := filepath.Join(filepath.Dir(page), link[1])
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
-			} else if link[2] != "" && !strings.Contains(strings.ToLower(testkit.Read(t, target)), "# "+strings.ReplaceAll(link[2], "-", " ")+"\n") {
+			} else if link[2] != "" && !strings.Contains(strings.ReplaceAll(strings.ToLower(testkit.Read(t, target)), "-", " "), "# "+strings.ReplaceAll(link[2], "-", " ")+"\n") {
 				t.Errorf("%s: %s has no heading %s", page, target, link[2])
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
 )
 
@@ -131,9 +132,17 @@ func (p *page) setup(r *record.Record) {
 			}
 			rows = append(rows, []string{
 				code(slot.Name), part, prose(node.Hardware()), prose(node.Driver), prose(node.GPUSource), strconv.Itoa(node.CPUs),
-				prose(r.Engine + " " + cmp.Or(node.EngineVersion, "(version unknown)")), prose(node.NCCLVersion),
+				prose(r.Engine + " " + cmp.Or(node.EngineVersion, "(version unknown)")), prose(node.NCCLVersion), codes(images(node)),
 			})
 		}
 	}
-	p.table([]string{"Host", "Node", "GPUs", "Driver", "Read through", "CPUs", "Engine", "NCCL"}, rows)
+	p.table([]string{"Host", "Node", "GPUs", "Driver", "Read through", "CPUs", "Engine", "NCCL", "Images"}, rows)
+}
+
+func images(node host.Facts) []string {
+	var names []string
+	for _, image := range node.Images {
+		names = append(names, image.Name+" = "+cmp.Or(image.Digest, image.ID))
+	}
+	return names
 }

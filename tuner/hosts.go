@@ -109,6 +109,11 @@ func unlike(a, b []host.Facts) string {
 				return fmt.Sprintf("%s (%s against %s)", fact[0], fact[1], fact[2])
 			}
 		}
+		for _, image := range a[i].Images {
+			if j := slices.IndexFunc(b[i].Images, func(other host.Image) bool { return other.Name == image.Name && other.ID != image.ID }); j >= 0 {
+				return fmt.Sprintf("the image %s (%.19s against %.19s)", image.Name, image.ID, b[i].Images[j].ID)
+			}
+		}
 	}
 	return ""
 }

@@ -51,7 +51,7 @@ func (p *Plan) learnedSetup() learned.Setup {
 		s.GPUs += fmt.Sprintf(" on each of %d nodes", len(nodes))
 	}
 	if head.EngineVersion == "" {
-		s.Command = "command " + digest(baseline.Command) // which may hold a secret
+		s.Command = "command " + digest(baseline.Image, baseline.Command) // which may hold a secret
 	}
 	return s
 }

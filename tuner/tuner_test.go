@@ -286,6 +286,7 @@ func TestAnAbsentHostDoesNotKeepAFinishedRunOpen(t *testing.T) {
 
 func TestWhatStopsARunBeforeItsFirstLaunch(t *testing.T) {
 	h100 := host.Facts{GPUs: []host.GPU{{Name: "H100"}}}
+	running := func(id string) host.Facts { return host.Facts{Images: []host.Image{{Name: "engine", ID: id}}} }
 	capped := func(watts float64) host.Facts {
 		return host.Facts{GPUs: []host.GPU{{Name: "H100", PowerLimitW: watts}}}
 	}
@@ -298,6 +299,7 @@ func TestWhatStopsARunBeforeItsFirstLaunch(t *testing.T) {
 		{sections: smallGrid, a: host.Facts{OpenFiles: 100}, want: "a: a process may open 100 files, and 4 streams need about 132"},
 		{sections: smallGrid, a: h100, want: "a and b differ in GPUs"},
 		{sections: smallGrid, a: capped(700), b: capped(350), want: "a and b differ in power limit (700 W against 350 W)"},
+		{sections: smallGrid, a: running("sha256:1"), b: running("sha256:2"), want: "differ in the image engine (sha256:1 against sha256:2)"},
 		{sections: smallGrid, b: host.Facts{Problems: []string{"vllm is not on the PATH"}}, want: "b: vllm is not on the PATH"},
 	} {
 		r, err := runIn(t.Context(), t, t.TempDir(), c.sections, &fakeSlot{name: "a", facts: c.a}, &fakeSlot{name: "b", facts: c.b})

@@ -104,7 +104,7 @@ func (a *agent) call(ctx context.Context, m wire.Message) (any, error) {
 	case wire.Convene:
 		return handle(ctx, m, a.convene)
 	case wire.Reach:
-		return handle(ctx, m, reach)
+		return handle(ctx, m, findRoutes)
 	case wire.Stop:
 		return handle(ctx, m, a.stop)
 	}

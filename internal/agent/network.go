@@ -72,8 +72,8 @@ func ownAddresses() []wire.Address {
 	return append(v4, v6...)
 }
 
-// reach tries the first node's addresses all at once, and keeps their order.
-func reach(ctx context.Context, head wire.ConveneReply) ([]wire.Route, error) {
+// findRoutes tries the first node's addresses all at once, and keeps their order.
+func findRoutes(ctx context.Context, head wire.ConveneReply) ([]wire.Route, error) {
 	routes, own := make([]wire.Route, len(head.Addresses)), ownAddresses()
 	var tries sync.WaitGroup
 	for i, to := range head.Addresses {

@@ -6,7 +6,6 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/space"
@@ -71,7 +70,7 @@ func (s Server) LaunchAt(c space.Config, p Place) host.Command {
 		}
 	}
 	head := cmp.Or(p.Head, host.Loopback)
-	return cmd.Replace(strings.NewReplacer(
+	return cmd.Fill(
 		"{nodes}", strconv.Itoa(p.Nodes), "{head}", head, "{node_address}", cmp.Or(p.Address, head), headEndpoint, net.JoinHostPort(head, host.HeadPort),
-	))
+	)
 }
