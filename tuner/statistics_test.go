@@ -29,7 +29,7 @@ measure: {}
 budget: {trials: 15}
 confirm: true
 search:
-  flags: {mode: [unset, fast], batch: [32, 64, 128, 256], policy: [unset, a, b], share: {min: 0.8, max: 0.9}, eager: [unset, true]}
+  flags: {mode: [unset, fast], batch: [32, 64, 128, 256], policy: [unset, a, b], share: [0.8, 0.85, 0.9], eager: [unset, true]}
   seed: `
 	truth := func(l launch) float64 {
 		if l.text("mode") == "fast" {
