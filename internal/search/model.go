@@ -59,8 +59,8 @@ func (l *layout) launches(seen []Observation) []crash.Launch {
 	var launches []crash.Launch
 	for i, o := range slices.Concat(l.problem.Earlier, seen) {
 		launch := crash.Launch{
-			X: l.encode(o.Point), Crashed: o.Status == Crashed, Earlier: i < len(l.problem.Earlier),
-			Kind: o.Crash.Kind, Resource: o.Crash.Resource,
+			X: l.encode(o.Point), Crashed: o.Status == Crashed, Earlier: i < len(l.problem.Earlier), Brief: o.Rough,
+			Kind: o.Crash.Kind, Resource: o.Crash.Resource, Late: o.Crash.Late,
 		}
 		for j, a := range l.axes {
 			if slices.Contains(o.Crash.Named, a.param.Name) {

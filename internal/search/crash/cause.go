@@ -78,8 +78,9 @@ func (m *Model) tally() []*Cause {
 // tighten moves a suspect's thresholds to the mildest values that crashed.
 func (m *Model) tighten(s *suspect) *Cause {
 	c := &Cause{Rule: slices.Clone(s.rule)}
+	onlyLate := m.passed(s.rule)
 	for i, launch := range m.launches {
-		if !launch.Crashed || launch.Kind != s.kind || !s.rule.Matches(launch.X) {
+		if !launch.Crashed || launch.Kind != s.kind || onlyLate && !launch.Late || !s.rule.Matches(launch.X) {
 			continue
 		}
 		for n, l := range c.Rule {
@@ -103,7 +104,7 @@ func (m *Model) chance(rule Rule, rng *rand.Rand) float64 {
 		}
 		anywhere += m.Risk(impose(rule, x, m.axes, rng)).Known
 		if len(m.passes) > 0 {
-			x = slices.Clone(m.passes[i*len(m.passes)/probes])
+			x = slices.Clone(m.passes[i*len(m.passes)/probes].X)
 		}
 		nearPasses += m.Risk(impose(rule, x, m.axes, rng)).Known
 	}

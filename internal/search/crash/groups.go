@@ -45,6 +45,8 @@ type catalogue struct {
 	scale    [3]float64 // from a product of literals' priors to a rule's, by size
 	resource crashSet
 	naming   crashSet
+	late     crashSet
+	full     []uint64 // the passes that were not brief
 	groups   []*group
 	byCover  map[crashSet]*group
 }
@@ -56,8 +58,9 @@ type entry struct {
 	named  crashSet // the crashes that name its axis
 }
 
-func newCatalogue(axes []unit.Axis, crashes []Launch, passes []unit.Point) *catalogue {
+func newCatalogue(axes []unit.Axis, crashes, passes []Launch) *catalogue {
 	c := &catalogue{crashes: crashes, byCover: map[crashSet]*group{}}
+	c.full = passSet(passes, func(l Launch) bool { return !l.Brief })
 	for size, ways := 0, 1.0; size < len(c.scale) && size < len(axes); size++ {
 		ways *= float64(len(axes)-size) / float64(size+1)
 		c.scale[size] = expected[size] / ways
@@ -65,6 +68,9 @@ func newCatalogue(axes []unit.Axis, crashes []Launch, passes []unit.Point) *cata
 	for i, l := range crashes {
 		if l.Resource {
 			c.resource |= 1 << i
+		}
+		if l.Late {
+			c.late |= 1 << i
 		}
 		if len(l.Named) > 0 {
 			c.naming |= 1 << i
@@ -83,8 +89,8 @@ func newCatalogue(axes []unit.Axis, crashes []Launch, passes []unit.Point) *cata
 	return c
 }
 
-func newEntry(w weighted, crashes []Launch, passes []unit.Point) entry {
-	e := entry{weighted: w, passes: make([]uint64, (len(passes)+63)/64)}
+func newEntry(w weighted, crashes, passes []Launch) entry {
+	e := entry{weighted: w, passes: passSet(passes, func(l Launch) bool { return w.matches(l.X) })}
 	for i, l := range crashes {
 		if w.matches(l.X) {
 			e.covers |= 1 << i
@@ -93,20 +99,25 @@ func newEntry(w weighted, crashes []Launch, passes []unit.Point) entry {
 			e.named |= 1 << i
 		}
 	}
-	for i, x := range passes {
-		if w.matches(x) {
-			e.passes[i/64] |= 1 << (i % 64)
+	return e
+}
+
+func passSet(passes []Launch, in func(Launch) bool) []uint64 {
+	set := make([]uint64, (len(passes)+63)/64)
+	for i, l := range passes {
+		if in(l) {
+			set[i/64] |= 1 << (i % 64)
 		}
 	}
-	return e
+	return set
 }
 
 func (c *catalogue) enumerate() {
 	all := c.literals
 	for i := range all {
 		a := &all[i]
-		if passless(a, a, a) {
-			c.add(a.covers, i)
+		if covers := c.blame(a, a, a); covers != 0 {
+			c.add(covers, i)
 		}
 		for j := range i {
 			b := &all[j]
@@ -114,26 +125,34 @@ func (c *catalogue) enumerate() {
 			if both == 0 || a.Axis == b.Axis {
 				continue
 			}
-			if passless(a, b, b) {
-				c.add(both, i, j)
+			if covers := c.blame(a, b, b); covers != 0 {
+				c.add(covers, i, j)
 			}
 			for k := 0; k < j && i < maxForTriples; k++ {
-				if d := &all[k]; both&d.covers != 0 && d.Axis != a.Axis && d.Axis != b.Axis && passless(a, b, d) {
-					c.add(both&d.covers, i, j, k)
+				d := &all[k]
+				if both&d.covers == 0 || d.Axis == a.Axis || d.Axis == b.Axis {
+					continue
+				}
+				if covers := c.blame(a, b, d); covers != 0 {
+					c.add(covers, i, j, k)
 				}
 			}
 		}
 	}
 }
 
-// passless reports whether no pass meets all three literals.
-func passless(a, b, c *entry) bool {
+// blame returns the crashes that three literals can account for together.
+// A full pass that meets them clears them of all, and a brief one of all but the late.
+func (c *catalogue) blame(a, b, d *entry) crashSet {
+	covers := a.covers & b.covers & d.covers
 	for i, word := range a.passes {
-		if word&b.passes[i]&c.passes[i] != 0 {
-			return false
+		if word &= b.passes[i] & d.passes[i]; word&c.full[i] != 0 {
+			return 0
+		} else if word != 0 {
+			covers &= c.late
 		}
 	}
-	return true
+	return covers
 }
 
 // add weighs a rule. Crashes with one cause say the same thing, so their words count once.

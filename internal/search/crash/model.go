@@ -24,9 +24,11 @@ type Launch struct {
 	X       unit.Point
 	Crashed bool
 	Earlier bool // from another campaign
+	Brief   bool // it passed, but ended before a late crash could come
 
 	Kind     string // crashes of different kinds have different causes
 	Resource bool   // something ran out
+	Late     bool   // it came after the start
 	Named    []int  // the axes that the failure points at
 }
 
@@ -34,7 +36,7 @@ type Launch struct {
 type Model struct {
 	axes     []unit.Axis
 	launches []Launch
-	passes   []unit.Point
+	passes   []Launch
 	suspects []*suspect
 	hazards  []Rule
 }
@@ -70,7 +72,7 @@ func Fit(axes []unit.Axis, launches []Launch, rng *rand.Rand) *Model {
 	crashes := map[string][]Launch{}
 	for _, l := range launches {
 		if !l.Crashed {
-			m.passes = append(m.passes, l.X)
+			m.passes = append(m.passes, l)
 			continue
 		}
 		if crashes[l.Kind] == nil {
@@ -126,11 +128,16 @@ func (m *Model) drawHazards(rng *rand.Rand) {
 			for _, j := range rng.Perm(len(m.axes))[:size] {
 				rule = append(rule, drawLiteral(literals[j], rng))
 			}
-			if !slices.ContainsFunc(m.passes, rule.Matches) {
+			if !m.passed(rule) {
 				m.hazards = append(m.hazards, rule)
 			}
 		}
 	}
+}
+
+// passed reports whether any pass, however brief, matches a rule.
+func (m *Model) passed(rule Rule) bool {
+	return slices.ContainsFunc(m.passes, func(l Launch) bool { return rule.Matches(l.X) })
 }
 
 func expectedInAll() float64 { return expected[0] + expected[1] + expected[2] }
