@@ -9,41 +9,46 @@ import (
 	"github.com/ringtune/ringtune/space"
 )
 
-// campaign drives one of the product's samplers as the tuner does, starting with the default.
-func campaign(sampler string, h header, try func(config) (result, error)) error {
-	s, err := h.space()
-	if err != nil {
-		return err
-	}
-	tried := map[string]bool{}
-	p := search.Problem{Space: s, Baseline: h.point(h.Default), Allowed: func(point space.Point) bool {
-		c, err := s.Merge(point, nil)
-		return err == nil && !tried[s.Key(c.Config)]
-	}}
-	var seen []search.Observation
-	exhausted := false
-	for trial := range h.Trials {
-		point := p.Baseline
-		if p.Left = h.Trials - trial; trial > 0 && !exhausted {
-			point, err = search.Samplers[sampler].Next(p, seen, nil, rand.New(rand.NewPCG(uint64(h.Seed), uint64(trial))))
-			if exhausted = errors.Is(err, search.ErrExhausted); exhausted {
-				point = p.Baseline // the protocol wants every trial
-			} else if err != nil {
-				return fmt.Errorf("trial %d: %w", trial+1, err)
-			}
-		}
-		c, err := s.Merge(point, nil)
-		if err != nil {
-			return fmt.Errorf("trial %d: %w", trial+1, err)
-		}
-		r, err := try(h.config(c.Point))
+// solver calls try for each trial of a problem, the default first.
+type solver func(h header, try func(config) (result, error)) error
+
+// campaign drives one of the product's samplers as the tuner does.
+func campaign(sampler search.Sampler) solver {
+	return func(h header, try func(config) (result, error)) error {
+		s, err := h.space()
 		if err != nil {
 			return err
 		}
-		tried[s.Key(c.Config)] = true
-		seen = append(seen, h.observation(c.Point, r))
+		tried := map[string]bool{}
+		p := search.Problem{Space: s, Baseline: h.point(h.Default), Allowed: func(point space.Point) bool {
+			c, err := s.Merge(point, nil)
+			return err == nil && !tried[s.Key(c.Config)]
+		}}
+		var seen []search.Observation
+		exhausted := false
+		for trial := range h.Trials {
+			point := p.Baseline
+			if trial > 0 && !exhausted {
+				point, err = sampler.Next(p, seen, nil, rand.New(rand.NewPCG(uint64(h.Seed), uint64(trial))))
+				if exhausted = errors.Is(err, search.ErrExhausted); exhausted {
+					point = p.Baseline // the protocol wants every trial
+				} else if err != nil {
+					return fmt.Errorf("trial %d: %w", trial+1, err)
+				}
+			}
+			c, err := s.Merge(point, nil)
+			if err != nil {
+				return fmt.Errorf("trial %d: %w", trial+1, err)
+			}
+			r, err := try(h.config(c.Point))
+			if err != nil {
+				return err
+			}
+			tried[s.Key(c.Config)] = true
+			seen = append(seen, h.observation(c.Point, r))
+		}
+		return nil
 	}
-	return nil
 }
 
 func (h header) observation(point space.Point, r result) search.Observation {
