@@ -16,6 +16,11 @@ const (
 
 	// A crash wastes a launch that the next one could have used, so its chance counts several times.
 	crashAversion = 4.0
+	// Another crash like one already seen must also be worth a gain of this much,
+	// or the search would go on probing an edge for ever smaller gains.
+	crashCost = 0.02
+	leastGain = 0.001 // smaller hopes count as this against that cost
+
 	// A point that may repeat a crash of an earlier campaign is a last resort.
 	relapseChance  = 0.01
 	relapsePenalty = 1e3
@@ -30,7 +35,7 @@ func (gpSampler) Next(p Problem, seen []Observation, pending []space.Point, rng 
 	if err != nil || len(p.Space.Params) == 0 {
 		return allowed, err
 	}
-	m := fit(p, seen, rng)
+	m := fit(p, seen, gp.Curious, rng)
 	ranked := m.rank(seen)
 	menu := newMenu(m.layout, rng)
 	var good []pick
@@ -68,7 +73,7 @@ func shortfall(o Observation) float64 {
 }
 
 // acquisition returns the function that scores candidates, on a log scale.
-func (m *Model) acquisition(seen []Observation, pending []space.Point) func([]unit.Point) []float64 {
+func (m *Model) acquisition(seen []Observation, pending []space.Point) func(unit.Point) float64 {
 	var measured, spent []unit.Point
 	for _, o := range seen {
 		switch o.Status {
@@ -85,20 +90,18 @@ func (m *Model) acquisition(seen []Observation, pending []space.Point) func([]un
 	// Crashed and running points would otherwise keep their uncertainty, and with it their appeal.
 	objective := m.objective.Assume(append(spent, running...))
 	best := objective.Best(measured)
-	return func(xs []unit.Point) []float64 {
-		scores := m.logWithinLimits(xs)
+	predict, logWithinLimits, gauge := objective.Predictor(), m.logWithinLimits(), m.crashes.Gauge()
+	return func(x unit.Point) float64 {
+		score := logWithinLimits(x)
 		if len(measured) > 0 || len(m.limits) == 0 {
-			for i, beliefs := range objective.Predict(xs) {
-				scores[i] += gp.LogImprovement(beliefs, best)
-			}
+			score += gp.LogImprovement(predict(x), best)
 		}
-		for i, x := range xs {
-			risk := m.crashes.Risk(x)
-			scores[i] += crashAversion * math.Log1p(-risk.Crash)
-			if risk.Relapse > relapseChance {
-				scores[i] -= relapsePenalty * (1 + risk.Relapse)
-			}
+		risk := gauge.Risk(x)
+		score += crashCost / (math.Exp(score) + leastGain) * math.Log1p(-risk.Repeat)
+		score += crashAversion * math.Log1p(-risk.Crash)
+		if risk.Relapse > relapseChance {
+			score -= relapsePenalty * (1 + risk.Relapse)
 		}
-		return scores
+		return score
 	}
 }

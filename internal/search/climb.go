@@ -25,7 +25,7 @@ type candidate struct {
 // climber looks for the allowed pick with the highest score.
 type climber struct {
 	*menu
-	score func([]unit.Point) []float64
+	score func(unit.Point) float64
 	rng   *rand.Rand
 	met   map[string]bool
 	elite []candidate // allowed, best first
@@ -34,7 +34,7 @@ type climber struct {
 // climb starts around some good picks, and from one that is known to be allowed.
 func (c *climber) climb(good []pick, allowed pick) pick {
 	c.met = map[string]bool{allowed.key(): true}
-	c.elite = []candidate{{allowed, c.score([]unit.Point{c.coords(allowed)})[0]}}
+	c.elite = []candidate{{allowed, c.score(c.coords(allowed))}}
 	picks := slices.Clone(good)
 	for i := range nearDraws {
 		picks = append(picks, c.mutate(good[i%len(good)], 1+c.rng.IntN(4)))
@@ -85,15 +85,11 @@ func (c *climber) mutate(from pick, changes int) pick {
 // admit scores the picks that are new, and lets the best allowed ones into the elite.
 func (c *climber) admit(picks []pick) {
 	var fresh []candidate
-	var xs []unit.Point
 	for _, p := range picks {
 		if key := p.key(); !c.met[key] {
 			c.met[key] = true
-			fresh, xs = append(fresh, candidate{pick: p}), append(xs, c.coords(p))
+			fresh = append(fresh, candidate{p, c.score(c.coords(p))})
 		}
-	}
-	for i, score := range c.score(xs) {
-		fresh[i].score = score
 	}
 	better := func(a, b candidate) int { return cmp.Compare(b.score, a.score) }
 	slices.SortStableFunc(fresh, better)

@@ -28,7 +28,7 @@ type Cause struct {
 // Causes returns the best explanation of each crash and its serious rivals, likeliest first.
 func (m *Model) Causes(rng *rand.Rand) []Cause {
 	var causes []Cause
-	explained := map[int]int{}
+	explained, g := map[int]int{}, m.Gauge()
 	for _, c := range m.tally() {
 		support := c.worlds.share()
 		needed := slices.ContainsFunc(c.Crashes, func(i int) bool {
@@ -40,7 +40,7 @@ func (m *Model) Causes(rng *rand.Rand) []Cause {
 		for _, i := range c.Crashes {
 			explained[i]++
 		}
-		c.Chance = m.chance(c.Rule, rng)
+		c.Chance = m.chance(g, c.Rule, rng)
 		causes = append(causes, *c)
 	}
 	slices.SortStableFunc(causes, func(a, b Cause) int { return cmp.Compare(b.Chance, a.Chance) })
@@ -95,18 +95,18 @@ func (m *Model) tighten(s *suspect) *Cause {
 
 // chance imposes a rule on random points, and on points that passed, and gives the lower of the two risks.
 // The first doubts a rule whose crashes all shared something else; the second, one that passes come close to.
-func (m *Model) chance(rule Rule, rng *rand.Rand) float64 {
+func (m *Model) chance(g *Gauge, rule Rule, rng *rand.Rand) float64 {
 	var anywhere, nearPasses float64
 	for i := range probes {
 		x := make(unit.Point, len(m.axes))
 		for j, a := range m.axes {
 			x[j] = drawCoord(a, rng)
 		}
-		anywhere += m.Risk(impose(rule, x, m.axes, rng)).Known
+		anywhere += g.Risk(impose(rule, x, m.axes, rng)).Known
 		if len(m.passes) > 0 {
 			x = slices.Clone(m.passes[i*len(m.passes)/probes].X)
 		}
-		nearPasses += m.Risk(impose(rule, x, m.axes, rng)).Known
+		nearPasses += g.Risk(impose(rule, x, m.axes, rng)).Known
 	}
 	return min(anywhere, nearPasses) / probes
 }

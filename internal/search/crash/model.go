@@ -1,6 +1,6 @@
 // Package crash learns which points crash. It holds that a few rules are to blame, each a
 // conjunction of up to three tests, and that no launch which passed can match one.
-// It knows nothing of settings or logs.
+// Several numbers may also overdraw a budget together. It knows nothing of settings or logs.
 package crash
 
 import (
@@ -16,7 +16,9 @@ import (
 const (
 	worlds      = 512 // sets of rules drawn from the posterior
 	hazardDraws = 600 // rules drawn from the prior, to stand for those that no launch has met
-	surest      = 0.999
+
+	hazardsPerAxis = 0.36 // such rules that are true, since each setting brings its own ways to fail
+	firmness       = 3.0  // of that belief, as a count of rules met
 )
 
 // Launch is a point that passed or crashed.
@@ -38,7 +40,9 @@ type Model struct {
 	launches []Launch
 	passes   []Launch
 	suspects []*suspect
+	budgets  [][]budget // by batch of crashes
 	hazards  []Rule
+	hazard   float64 // the expected number of true rules that each of the hazards stands for
 }
 
 // suspect is a rule that accounts for crashes in some of the worlds.
@@ -82,7 +86,9 @@ func Fit(axes []unit.Axis, launches []Launch, rng *rand.Rand) *Model {
 	}
 	for _, kind := range kinds {
 		for some := range slices.Chunk(crashes[kind], batch) {
-			m.accuse(newCatalogue(axes, some, m.passes), rng)
+			c := newCatalogue(axes, some, m.passes)
+			m.accuse(c, rng)
+			m.budgets = append(m.budgets, drawBudgets(axes, c, m.passes, rng))
 		}
 	}
 	m.drawHazards(rng)
@@ -117,11 +123,13 @@ func (m *Model) accuse(c *catalogue, rng *rand.Rand) {
 }
 
 // drawHazards keeps the rules of the prior that no pass refutes. They make the untried riskier than the proven.
+// How much riskier depends on the rules found so far, against the number that the passes might have met.
 func (m *Model) drawHazards(rng *rand.Rand) {
 	literals := make([][]weighted, len(m.axes))
 	for j, a := range m.axes {
 		literals[j] = literalsOf(j, a, nil)
 	}
+	tested, each := 0.0, hazardsPerAxis*float64(len(m.axes))/hazardDraws
 	for size := 1; size <= min(len(expected), len(m.axes)); size++ {
 		for range int(hazardDraws * expected[size-1] / expectedInAll()) {
 			var rule Rule
@@ -130,9 +138,16 @@ func (m *Model) drawHazards(rng *rand.Rand) {
 			}
 			if !m.passed(rule) {
 				m.hazards = append(m.hazards, rule)
+			} else if !rule.Matches(m.passes[0].X) { // the first pass was chosen because it runs
+				tested += each
 			}
 		}
 	}
+	found := 0.0
+	for _, s := range m.suspects {
+		found += s.worlds.share()
+	}
+	m.hazard = each * (firmness + found) / (firmness + tested)
 }
 
 // passed reports whether any pass, however brief, matches a rule.
@@ -143,41 +158,15 @@ func (m *Model) passed(rule Rule) bool {
 func expectedInAll() float64 { return expected[0] + expected[1] + expected[2] }
 
 func drawLiteral(literals []weighted, rng *rand.Rand) Literal {
-	var drawn Literal
 	sum := 0.0
 	for _, l := range literals {
-		if sum += l.prior; rng.Float64()*sum < l.prior {
-			drawn = l.Literal
+		sum += l.prior
+	}
+	sum *= rng.Float64()
+	for _, l := range literals[1:] {
+		if sum -= l.prior; sum < 0 {
+			return l.Literal
 		}
 	}
-	return drawn
-}
-
-// Risk holds chances, all below 1.
-type Risk struct {
-	Crash   float64 // for any reason
-	Known   float64 // for the same reason as a crash that was seen
-	Relapse float64 // for the same reason as a crash of another campaign
-}
-
-// Risk says how likely a point is to crash.
-func (m *Model) Risk(x unit.Point) Risk {
-	var known, earlier worldSet
-	for _, s := range m.suspects {
-		if s.rule.Matches(x) {
-			known.add(&s.worlds)
-			if s.earlier {
-				earlier.add(&s.worlds)
-			}
-		}
-	}
-	hazard := 0.0
-	for _, rule := range m.hazards {
-		if rule.Matches(x) {
-			hazard += expectedInAll() / hazardDraws
-		}
-	}
-	r := Risk{Known: surest * known.share(), Relapse: surest * earlier.share()}
-	r.Crash = 1 - (1-r.Known)*math.Exp(-hazard)
-	return r
+	return literals[0].Literal
 }

@@ -3,66 +3,73 @@ package gp
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 )
 
-// The priors are normal in the logarithm of a standard deviation.
-const (
-	effectSD     = 0.07 // of a typical axis
-	commonSpread = 0.6  // of what all axes share
-	axisSpread   = 1.1  // wide, because a few settings matter and most do not
-	termSpread   = 0.6
-	ceilingRatio = 1.2 // to the sum of the effects
-	ceilSpread   = 0.6
-	noiseSD      = 0.02
-	noiseSpread  = 0.6
+// Stance is what a fit is for.
+type Stance struct {
+	sparse        bool // an axis may have no effect at all
+	burnIn, draws int  // sweeps of the chain
+}
 
-	burnIn = 8 // sweeps
-	draws  = 8
+var (
+	// Curious expects every axis to matter a little, which keeps a search trying them.
+	Curious = Stance{burnIn: 4, draws: 10}
+	// Sceptical expects most axes to be idle, and takes longer, for conclusions that do not rest on luck.
+	Sceptical = Stance{sparse: true, burnIn: 12, draws: 28}
 )
 
-// The chain's state is a vector of standard normals: these three, then one an axis, then one a term.
 const (
-	zCommon = iota
-	zCeiling
-	zNoise
-	zAxes
+	openingSteps = 6
+	stride       = 1.3 // of a step, in standard deviations of the prior
+	commonStride = 0.5 // shorter, since every sample bears on the common factor
 )
 
 // chain draws kernels from their posterior by Metropolis steps.
 type chain struct {
-	axes    int
-	terms   []term
+	*prior
 	samples []Sample
 	gaps    [][]float64 // by term, between each sample and those before it
+	rng     *rand.Rand
 
-	z        []float64
+	now, next state
+	solver    solver
+}
+
+type state struct {
 	kernel   kernel
 	distance []float64 // the weighted sum of the gaps
 	logLik   float64
-
-	spare  []float64
-	solver solver
 }
 
-func drawKernels(axes int, terms []term, samples []Sample, rng *rand.Rand) []kernel {
-	c := &chain{axes: axes, terms: terms, samples: samples, z: make([]float64, zAxes+axes+len(terms))}
-	for _, t := range terms {
+func drawKernels(axes int, terms []term, samples []Sample, stance Stance, rng *rand.Rand) []kernel {
+	c := &chain{prior: newPrior(axes, terms), samples: samples, rng: rng}
+	c.now.distance = make([]float64, len(samples)*(len(samples)-1)/2)
+	for i, t := range terms {
 		c.gaps = append(c.gaps, t.gaps(samples))
+		c.now.kernel.weights = append(c.now.kernel.weights, c.typicalWeight(t))
+		floats.AddScaled(c.now.distance, c.now.kernel.weights[i], c.gaps[i])
 	}
-	pairs := len(samples) * (len(samples) - 1) / 2
-	c.distance, c.spare = make([]float64, pairs), make([]float64, pairs)
-	c.kernel.weights, c.logLik = make([]float64, len(terms)), math.Inf(-1)
-	c.try(math.Inf(-1))
+	c.judge(&c.now)
+	// The overall scale is found first, or whichever axis moved first would take the credit for it.
+	for range openingSteps {
+		c.step(c.common, commonStride)
+	}
 	var kernels []kernel
-	for sweep := range burnIn + draws {
-		for i := range c.z {
-			c.step(i, rng)
+	for sweep := range stance.burnIn + stance.draws {
+		c.step(c.common, commonStride)
+		for _, f := range c.factors {
+			c.step(f, stride)
 		}
-		if sweep >= burnIn {
-			kernels = append(kernels, c.kernel)
+		if stance.sparse {
+			for j := range axes {
+				c.toggle(j)
+			}
+		}
+		c.recentre(rng)
+		if sweep >= stance.burnIn {
+			kernels = append(kernels, c.now.kernel.clone())
 		}
 	}
 	return kernels
@@ -78,39 +85,43 @@ func (t term) gaps(samples []Sample) []float64 {
 	return gaps
 }
 
-// step proposes a move that leaves the prior as it is, so that only the likelihood decides.
-func (c *chain) step(i int, rng *rand.Rand) {
-	old, stride := c.z[i], 0.4+0.6*rng.Float64()
-	c.z[i] = math.Sqrt(1-stride*stride)*old + stride*rng.NormFloat64()
-	if !c.try(c.logLik - rng.ExpFloat64()) {
-		c.z[i] = old
+// step tries a random move of one factor.
+func (c *chain) step(f *factor, stride float64) {
+	old := f.z
+	f.z += stride * c.rng.NormFloat64()
+	if !c.try(f.terms, math.Exp(f.spread*(f.z-old)), (old*old-f.z*f.z)/2) {
+		f.z = old
 	}
 }
 
-// try adopts the kernel that z stands for, unless its log likelihood is below the bar.
-func (c *chain) try(bar float64) bool {
-	k := c.decode()
-	copy(c.spare, c.distance)
-	for t, w := range k.weights {
-		if change := w - c.kernel.weights[t]; change != 0 {
-			floats.AddScaled(c.spare, change, c.gaps[t])
-		}
+// toggle tries to make an axis idle, or to wake it.
+func (c *chain) toggle(j int) {
+	scale, logOdds := idleShare, math.Log(c.idleOdds(j))
+	if c.idle[j] {
+		scale, logOdds = 1/scale, -logOdds
 	}
-	logLik := c.solver.factor(&k, c.spare, c.samples)
-	if logLik < bar {
+	if c.try(c.axes[j].terms, scale, logOdds) {
+		c.idle[j] = !c.idle[j]
+	}
+}
+
+// try scales the standard deviations of some terms, if the samples and the prior's odds for the move allow it.
+func (c *chain) try(terms []int, scale, logOdds float64) bool {
+	weights := append(c.next.kernel.weights[:0], c.now.kernel.weights...)
+	c.next.kernel.weights, c.next.distance = weights, append(c.next.distance[:0], c.now.distance...)
+	for _, t := range terms {
+		floats.AddScaled(c.next.distance, weights[t]*(scale*scale-1), c.gaps[t])
+		weights[t] *= scale * scale
+	}
+	if c.judge(&c.next); c.next.logLik+logOdds < c.now.logLik-c.rng.ExpFloat64() {
 		return false
 	}
-	c.kernel, c.logLik, c.distance, c.spare = k, logLik, c.spare, c.distance
+	c.now, c.next = c.next, c.now
 	return true
 }
 
-func (c *chain) decode() kernel {
-	k := kernel{weights: slices.Clone(c.kernel.weights), noise: variance(noiseSD, noiseSpread*c.z[zNoise])}
-	for i, t := range c.terms {
-		k.weights[i] = variance(effectSD, commonSpread*c.z[zCommon]+axisSpread*c.z[zAxes+t.axis]+termSpread*c.z[zAxes+c.axes+i])
-	}
-	k.ceiling = k.noise + floats.Sum(k.weights)*variance(ceilingRatio, ceilSpread*c.z[zCeiling])
-	return k
+// judge completes a state whose weights are set.
+func (c *chain) judge(s *state) {
+	c.complete(&s.kernel)
+	s.logLik = c.solver.factor(&s.kernel, s.distance, c.samples)
 }
-
-func variance(sd, logFactor float64) float64 { return sd * sd * math.Exp(2*logFactor) }

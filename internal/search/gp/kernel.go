@@ -4,28 +4,45 @@ package gp
 
 import (
 	"math"
+	"slices"
 
 	"github.com/ringtune/ringtune/internal/search/unit"
 )
 
 const (
-	bendLength = 0.4 // over which a smooth effect changes, on an axis of length 1
-	slopeScale = 2.0 // makes a slope's distance comparable to the others'
-	levelVar   = 1.0 // of the unknown constant
+	bendLength   = 0.45 // over which a smooth effect changes, on an axis of length 1
+	rippleLength = 0.25
+	slopeScale   = 2.0 // makes a slope's distance comparable to the others'
+	levelVar     = 1.0 // of the unknown constant
 )
 
-// term is one way in which an axis can matter.
+// form is a way in which an axis can matter.
+type form int
+
+const (
+	word   form = iota // a free effect for each value
+	slope              // a straight line
+	bend               // a smooth curve
+	ripple             // a curve so rough that neighbours in a list have little in common
+	forms
+)
+
+// term is one form of one axis.
 type term struct {
-	axis  int
-	slope bool // a straight line; otherwise a smooth curve, or for words a free effect each
+	axis int
+	form form
 }
 
 func termsOf(axes []unit.Axis) []term {
 	var terms []term
 	for j, a := range axes {
-		terms = append(terms, term{axis: j})
-		if a.Numbers > 2 {
-			terms = append(terms, term{axis: j, slope: true})
+		switch {
+		case a.Numbers == unit.Many:
+			terms = append(terms, term{j, slope}, term{j, bend})
+		case a.Numbers > 2:
+			terms = append(terms, term{j, slope}, term{j, bend}, term{j, ripple})
+		default:
+			terms = append(terms, term{j, word})
 		}
 	}
 	return terms
@@ -36,11 +53,13 @@ func (t term) distance(a, b unit.Coord) float64 {
 	switch {
 	case a == b:
 		return 0
-	case t.slope:
+	case t.form == slope:
 		d := place(a) - place(b)
 		return slopeScale * d * d
 	case a.Word != b.Word:
 		return 1
+	case t.form == ripple:
+		return min(1, math.Abs(a.At-b.At)/rippleLength)
 	}
 	r := math.Sqrt(5) * math.Abs(a.At-b.At) / bendLength
 	return 1 - (1+r+r*r/3)*math.Exp(-r) // Matérn 5/2
@@ -60,6 +79,11 @@ type kernel struct {
 	weights []float64 // by term
 	ceiling float64   // the variance of the function
 	noise   float64   // the variance of a measurement
+}
+
+func (k kernel) clone() kernel {
+	k.weights = slices.Clone(k.weights)
+	return k
 }
 
 func (k *kernel) covariance(distance float64) float64 {

@@ -34,7 +34,7 @@ type Process struct {
 }
 
 // Fit learns from samples, of which those that matter most come first. There may be none.
-func Fit(axes []unit.Axis, samples []Sample, rng *rand.Rand) *Process {
+func Fit(axes []unit.Axis, samples []Sample, stance Stance, rng *rand.Rand) *Process {
 	p := &Process{terms: termsOf(axes)}
 	samples = thin(samples, maxToPredict)
 	for _, s := range samples {
@@ -44,7 +44,7 @@ func Fit(axes []unit.Axis, samples []Sample, rng *rand.Rand) *Process {
 	for i := range samples {
 		samples[i].Y -= p.level
 	}
-	p.kernels = drawKernels(len(axes), p.terms, thin(samples, maxToLearn), rng)
+	p.kernels = drawKernels(len(axes), p.terms, thin(samples, maxToLearn), stance, rng)
 	p.solvers = make([]solver, len(p.kernels))
 	distances := make([][]float64, len(p.kernels))
 	r := p.newRuler()
@@ -89,25 +89,26 @@ func (p *Process) Assume(xs []unit.Point) *Process {
 	return &q
 }
 
-// Predict returns, for each point, each kernel's belief about the value without noise.
-func (p *Process) Predict(xs []unit.Point) [][]Normal {
+// Predictor returns a function that gives each kernel's belief about a point's value without noise.
+// The function gets faster with use, and is not safe for concurrent use.
+func (p *Process) Predictor() func(unit.Point) []Normal {
 	r := p.newRuler()
-	beliefs := make([][]Normal, len(xs))
-	for i, x := range xs {
-		beliefs[i] = make([]Normal, len(p.kernels))
+	return func(x unit.Point) []Normal {
+		beliefs := make([]Normal, len(p.kernels))
 		for m, row := range r.measure(x) {
-			beliefs[i][m] = p.solvers[m].solve(&p.kernels[m], row)
-			beliefs[i][m].Mean += p.level
+			beliefs[m] = p.solvers[m].solve(&p.kernels[m], row)
+			beliefs[m].Mean += p.level
 		}
+		return beliefs
 	}
-	return beliefs
 }
 
 // Best returns each kernel's highest mean among some points, or for none the mean of the samples.
 func (p *Process) Best(xs []unit.Point) []float64 {
 	best := slices.Repeat([]float64{p.level}, len(p.kernels))
-	for i, beliefs := range p.Predict(xs) {
-		for m, b := range beliefs {
+	predict := p.Predictor()
+	for i, x := range xs {
+		for m, b := range predict(x) {
 			if i == 0 || b.Mean > best[m] {
 				best[m] = b.Mean
 			}
