@@ -77,7 +77,7 @@ func TestWhereALearnedRuleHolds(t *testing.T) {
 }
 
 func TestWhatMayHaveMendedACrash(t *testing.T) {
-	const search = "\nsearch: {sampler: grid, flags: {batch: [2, 3, 4], spec.k: [unset, a]}}"
+	const search = "\nsearch: {sampler: grid, flags: {batch: [unset, 3, 4], spec.k: [unset, a]}}"
 	for _, c := range []struct {
 		class       diagnose.Class
 		first, then string

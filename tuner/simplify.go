@@ -28,6 +28,7 @@ type simplifier struct {
 	leader  record.Trial
 	changes space.Point // the leader's
 	model   *search.Model
+	gain    float64 // the leader's, as the model sees it
 	limit   float64 // on the loss
 }
 
@@ -46,7 +47,7 @@ func (s schedule) simplify(leader record.Trial, excluded map[string]bool) (final
 	}
 	model := analysis.Fit(s.record, func(t record.Trial) bool { return t.Phase != record.Confirm })
 	gain, _ := model.Compare(s.place(c), s.origin)
-	p := simplifier{s, leader, changes, model, min(tolerance, max(gain/4, tolerance/4))}
+	p := simplifier{s, leader, changes, model, gain, min(tolerance, max(gain/4, tolerance/4))}
 
 	best, launches := variant{leader, changes}, 0
 	var refuted []variant
@@ -119,13 +120,13 @@ func (p simplifier) variants() []variant {
 }
 
 // asGood asks the model and not the two figures, since the leader's is the luckiest of many.
+// A setting must show that it helps, so a loss within the model's doubt counts as none.
 func (p simplifier) asGood(v variant) bool {
-	baseline := p.record.Baseline(v.trial.Slot)
-	if v.trial.Objective == nil || baseline != nil && baseline.Objective != nil && !p.record.Goal.Better(*v.trial.Objective, *baseline.Objective) {
+	if !v.trial.Settled() || analysis.Observe(p.record, v.trial).Status != search.Measured {
 		return false
 	}
-	loss, _ := p.model.Compare(analysis.Point(p.record, p.leader), v.trial.Point)
-	return loss < p.limit
+	loss, sd := p.model.Compare(analysis.Point(p.record, p.leader), analysis.Point(p.record, v.trial))
+	return loss < max(p.limit, min(sd, p.gain/2))
 }
 
 // chance is how likely a candidate is to run, meet the limits and be as good as the leader.
