@@ -28,8 +28,17 @@ func (p *parser) parseContainer(n node) (image string) {
 	if e := n.get("entrypoint"); e.kind == mapping || e.text != "" || len(e.items) > 0 {
 		p.entrypoint = p.words(e)
 	}
+	for _, item := range slices.Concat(n.get("args").each(), n.get("volumes").each()) {
+		p.refuseSecret(item)
+	}
 	p.campaign.Server.Container = box
 	return p.image(p.require(n, "image", "name the image, as in vllm/vllm-openai:v0.11.0"))
+}
+
+func (p *parser) refuseSecret(n node) {
+	if strings.Contains(n.text, "{secret:") {
+		p.errorf(n, "a secret here would stand on a command line; pass it as a variable, as in server.env: {HF_TOKEN: {secret: NAME}}")
+	}
 }
 
 var imageName = regexp.MustCompile(`^\w[\w.:/@+-]*$`)
@@ -110,6 +119,7 @@ func (p *parser) checkContained(server node, c space.Config) {
 		return
 	}
 	s := p.campaign.Server
+	p.refuseSecret(server.get("workdir"))
 	if len(s.Setup) > 0 {
 		p.errorf(server.get("setup"), "these lines are for a bare host; with an image, put them in a script that server.container.entrypoint names")
 	}

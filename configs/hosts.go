@@ -27,6 +27,8 @@ func (p *parser) parseHosts(n node) {
 			e := p.parseEndpoint(entry, grouped)
 			if i := slices.IndexFunc(taken, func(other host.Endpoint) bool { return overlap(e, other) }); i >= 0 && len(p.errors) == before && !entry.has("slurm") {
 				p.errorf(entry, "%s would share GPUs with the entry %s; list a host once, or give each entry its own gpus", e, taken[i])
+			} else if slices.ContainsFunc(taken, func(other host.Endpoint) bool { return other.String() == e.String() }) && len(p.errors) == before {
+				p.errorf(entry, "another entry is called %s too; give each its own name", e)
 			}
 			if nodes = append(nodes, e); !entry.has("slurm") {
 				taken = append(taken, e)
@@ -41,7 +43,7 @@ func (p *parser) parseHosts(n node) {
 
 func overlap(a, b host.Endpoint) bool {
 	shared := slices.ContainsFunc(a.GPUs, func(i int) bool { return slices.Contains(b.GPUs, i) })
-	return a.Machine() == b.Machine() && (a.GPUs == nil || b.GPUs == nil || shared)
+	return a.SSH == b.SSH && slices.Equal(a.Via, b.Via) && (a.GPUs == nil || b.GPUs == nil || shared)
 }
 
 func (p *parser) parseEndpoint(n node, grouped bool) host.Endpoint {

@@ -11,11 +11,17 @@ import (
 
 // parseGroup returns the nodes of one server.
 func (p *parser) parseGroup(n node) []node {
-	c := p.campaign
 	if len(n.each()) < 2 {
 		p.errorf(n, "a server across nodes needs at least two; list them, as in nodes: [node-a, node-b], or name the one host by itself")
 		return n.each()
 	}
+	p.checkSpread(n)
+	return n.items
+}
+
+// checkSpread objects to a server that could not be started across nodes.
+func (p *parser) checkSpread(n node) {
+	c := p.campaign
 	for _, flag := range c.Server.NodeFlags() {
 		if slices.ContainsFunc(c.Space.Params, func(param space.Param) bool { return slices.Contains(param.Settings(), flag) }) {
 			p.errorf(n, "%s is filled in for each node, so it cannot be searched; remove it from search", flag)
@@ -25,7 +31,6 @@ func (p *parser) parseGroup(n node) []node {
 	if (c.Server.IsCustom() || !c.Server.AppendArgs) && p.engineKnown && !ownSettings && !engine.Mentions(c.Space.Baseline, "{node_rank}") {
 		p.errorf(n, `nothing tells the server which node it is on; put "{node_rank}", "{nodes}", "{head}" and "{head_port}" in its command, flags or variables`)
 	}
-	return n.items
 }
 
 // nodeSettings reads what one node adds to every configuration.

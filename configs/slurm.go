@@ -45,6 +45,9 @@ func (p *parser) parseSlurm(n node) host.Endpoint {
 		Exclusive:   p.boolean(n.get("exclusive"), false),
 		Args:        p.parseSlurmArgs(n.get("args")),
 	}
+	if e.Slurm.Nodes > 1 {
+		p.checkSpread(n.get("nodes"))
+	}
 	e.Slurm.GPUType, e.Slurm.GPUsPerNode = p.parseSlurmGPUs(n.get("gpus_per_node"))
 	if memory := e.Slurm.Memory; memory != "" && !slurmMemory.MatchString(memory) {
 		p.errorf(n.get("memory"), "%q is not a size that Slurm reads; write a whole number and K, M, G or T, as in 500G, or 0 for all of a node's", memory)

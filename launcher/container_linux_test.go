@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,6 +66,28 @@ func TestTrialInAContainer(t *testing.T) {
 	}
 	if left, _ := filepath.Glob(state + "/containers/*"); left != nil {
 		t.Errorf("left %s", left)
+	}
+}
+
+func TestWhatComesBeforeTheEngineIsTheHostsFault(t *testing.T) {
+	t.Parallel()
+	server, state := standIn(t)
+	slot, job := newTestSlot(t, Options{Server: server}, host.Endpoint{}), newJob(t)
+	job.Config.Image = "engine:1"
+	// The daemon goes down under the first launch, and is still down at the second.
+	dying := after("echo Cannot connect >"+state+"/refusal; exit 1", job)
+	for range 2 {
+		_, err := slot.Run(t.Context(), dying)
+		testkit.Contains(t, fmt.Sprint(err, slot.Clear(t.Context(), job)), "does not work (Cannot connect) "+state)
+	}
+	_ = os.Remove(state + "/refusal")
+	if err := slot.Clear(t.Context(), job); err != nil {
+		t.Error(err)
+	}
+
+	slot = newTestSlot(t, Options{Server: engine.Server{Setup: []string{"false"}}}, host.Endpoint{})
+	if f := mustRun(t.Context(), t, slot, newJob(t)).Failure; f.Blame != record.BlameHost || f.External {
+		t.Errorf("failure %+v", f)
 	}
 }
 

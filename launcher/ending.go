@@ -59,6 +59,9 @@ func obstructed(o wire.Obstacle) error {
 	if o.Wedged != "" {
 		return &symptom{Class: diagnose.Hardware, Evidence: o.Wedged, Advice: "see dmesg on the host, and reset the GPU or reboot"}
 	}
+	if o.Down {
+		return errors.New(o.Busy)
+	}
 	return &symptom{Class: diagnose.GPUBusy, Evidence: o.Busy, Advice: "see what uses it with nvidia-smi"}
 }
 
@@ -74,6 +77,9 @@ func (t *trial) conclude(ctx context.Context, ending error, stops []wire.StopRep
 		}
 		if stop.Orphaned && ending != nil {
 			ending = supervise.ErrOrphaned
+		}
+		if stop.Down != "" && ending != nil {
+			ending = errors.New(stop.Down)
 		}
 	}
 	seen, ill := errors.AsType[*symptom](ending)
@@ -120,10 +126,18 @@ func (t *trial) failure(seen *symptom, stops []wire.StopReply) *record.Failure {
 			f.Class, f.External, f.Advice = diagnose.GPUBusy, true, stop.Intruder+"; see what uses it with nvidia-smi"
 		}
 	}
+	if slices.ContainsFunc(witnesses, neverBegan) {
+		f.Class, f.Blame, f.Advice = diagnose.Environment, record.BlameHost, "check server.setup, server.workdir and server.container on the host"
+	}
 	if f.External || f.Class == diagnose.GPUBusy || f.Class == diagnose.Hardware {
 		f.Blame = record.BlameHost
 	}
 	return f
+}
+
+// neverBegan reports whether what comes before the engine failed. Docker and Podman keep the status 125 for themselves.
+func neverBegan(stop wire.StopReply) bool {
+	return strings.HasPrefix(stop.LastLine, "server.setup: ") || strings.HasPrefix(stop.LastLine, "server.workdir: ") || strings.HasSuffix(stop.Exit, "status 125")
 }
 
 // rootCause prefers the driver's word on a faulty GPU, then the log of a server that died. One that

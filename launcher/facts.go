@@ -29,6 +29,7 @@ func (s *Slot) Facts(ctx context.Context, c space.Config) ([]host.Facts, error) 
 		if node := s.nodes[i]; facts.GPUError == "" && len(facts.GPUs) < len(node.GPUs) {
 			facts.Problems = append(facts.Problems, fmt.Sprintf("it lacks some of the GPUs %s; number them as nvidia-smi -L does", node.Devices()))
 		}
+		facts.Own = s.nodes[i].Own()
 		nodes = append(nodes, facts)
 	}
 	problem, err := s.findRoutes(ctx, c)

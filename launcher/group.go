@@ -81,16 +81,22 @@ func (t *trial) load(ctx context.Context, request wire.LoadRequest) (wire.LoadRe
 	return reply, err
 }
 
+// contagion is how long before the end an unknown exception on a node that lives on is taken for its cause. An earlier one was harmless.
+const contagion = 15 * time.Second
+
 // firstToFail returns the node that first showed that something was wrong, since the others only follow, or -1 if none did.
 func (t *trial) firstToFail(stops []wire.StopReply) int {
-	first, oldest := -1, time.Duration(0)
+	first, oldest, deathAge := -1, time.Duration(0), time.Duration(0)
+	if !t.death.at.IsZero() {
+		deathAge = t.stopped.Sub(t.death.at)
+	}
 	for i, stop := range stops {
 		var age time.Duration
-		if stop.Cause != nil && (stop.Cause.Class != diagnose.Unknown || stop.Exit != "") {
+		if stop.Cause != nil && (stop.Cause.Class != diagnose.Unknown || stop.Exit != "" || stop.CauseAge < deathAge+contagion) {
 			age = stop.CauseAge
 		}
-		if t.death.node == i && !t.death.at.IsZero() {
-			age = max(age, t.stopped.Sub(t.death.at))
+		if t.death.node == i {
+			age = max(age, deathAge)
 		}
 		if slices.ContainsFunc(stop.Xids, func(f diagnose.Finding) bool { return f.Class == diagnose.Hardware }) {
 			return i

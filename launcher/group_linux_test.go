@@ -74,6 +74,18 @@ func TestTheNodeThatFailedFirstIsNamed(t *testing.T) {
 	}
 }
 
+// A pipeline's later stage can raise and live on, while the first node dies of the missing answer.
+func TestANodeThatRaisesAndLivesIsNamed(t *testing.T) {
+	t.Parallel()
+	const raise = `printf 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    g()\n%s\nand so on\n'`
+	job := after(`if [ -n "${LATER:-}" ]; then `+raise+` 'AssertionError: no tensors'; : >"$0/raised"; exec sleep 600; fi
+until [ -e "$0/raised" ]; do sleep 0.1; done; sleep 1; `+raise+` 'KeyError: 7'; exit 1`, groupJob(t))
+	later := host.Endpoint{Name: "b", Env: map[string]host.Setting{"LATER": {Kind: "text", Text: "1"}}}
+	if f := mustRun(t.Context(), t, newGroup(t, job, host.Endpoint{Name: "a"}, later), job).Failure; f == nil || f.Node != "b" || f.Evidence != "AssertionError: no tensors" {
+		t.Errorf("failure %+v", f)
+	}
+}
+
 func TestAGroupIsHungOnlyIfNoNodeWorks(t *testing.T) {
 	t.Parallel()
 	for lines, hangs := range map[string]bool{"sleep 600": true, "for i in 1 2 3 4 5 6 7 8 9 10; do echo $i; sleep 0.5; done": false} {

@@ -34,6 +34,8 @@ type transport struct {
 	stdout *os.File
 	stderr lastLines
 	exited chan struct{}
+
+	wrapper bool // it leads a process group of its own
 }
 
 // transportCommand returns the process that gives a shell on the node, or on this machine the agent itself.
@@ -83,7 +85,7 @@ func sshCanAsk() bool {
 }
 
 func startTransport(cmd *exec.Cmd) (*transport, error) {
-	t := &transport{cmd: cmd, exited: make(chan struct{})}
+	t := &transport{cmd: cmd, exited: make(chan struct{}), wrapper: cmd.SysProcAttr != nil && cmd.SysProcAttr.Setpgid}
 	// Wait would close a pipe of its own making before we had read the last of it.
 	stdout, sink, err := os.Pipe()
 	if err != nil {
@@ -165,7 +167,13 @@ func (t *transport) close() {
 	_ = t.stdout.Close()
 }
 
-func (t *transport) kill() { _ = t.cmd.Process.Kill() }
+// kill also ends what a via command has started. Its group is ours for as long as its leader has not been waited for.
+func (t *transport) kill() {
+	if t.wrapper && t.cmd.Process.Signal(syscall.Signal(0)) == nil {
+		_ = syscall.Kill(-t.cmd.Process.Pid, syscall.SIGKILL)
+	}
+	_ = t.cmd.Process.Kill()
+}
 
 // explain adds what the closed transport last said to a hang-up.
 func (t *transport) explain(err error) error {

@@ -38,7 +38,7 @@ func (p *page) confirmation(r *record.Record, v analysis.Verdict) {
 	var notes []string
 	for _, f := range v.Finals {
 		name := "Trial " + trialLink(f.Finalist, "")
-		if len(r.Slots) > 1 {
+		if len(r.Hosts()) > 1 {
 			name += " on " + code(f.Slot)
 		}
 		for i, side := range [][]record.Trial{f.Launches, f.Baselines} {

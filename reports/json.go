@@ -88,7 +88,7 @@ type jsonTrial struct {
 func JSON(r *record.Record) ([]byte, error) {
 	report := jsonReport{
 		Version: jsonVersion, Name: r.Name, Simulated: r.Simulated, Ending: r.Ending, ElapsedS: r.Elapsed.Seconds(),
-		Goal: r.Goal, Trials: []jsonTrial{}, Pruned: r.Pruned, Hosts: r.Slots, Warnings: r.Warnings,
+		Goal: r.Goal, Trials: []jsonTrial{}, Pruned: r.Pruned, Hosts: r.Hosts(), Warnings: r.Warnings,
 	}
 	report.conclude(r)
 	for _, t := range r.Trials {

@@ -124,7 +124,7 @@ func (p *page) setup(r *record.Record) {
 		objective, prose(r.Sampler), r.Seed, r.Started().UTC().Format("2006-01-02 15:04 MST"))
 
 	var rows [][]string
-	for _, slot := range r.Slots {
+	for _, slot := range r.Hosts() {
 		for rank, node := range slot.Nodes {
 			part := ""
 			if len(slot.Nodes) > 1 {

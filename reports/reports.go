@@ -34,7 +34,7 @@ func Write(dir string, r *record.Record) error {
 func Script(r *record.Record, best *record.Trial) []byte {
 	comments := scriptHeading(r, best)
 	var hostnames []string
-	for _, slot := range r.Slots {
+	for _, slot := range r.Hosts() {
 		if slot.Name == best.Slot {
 			comments = append(comments, fmt.Sprintf("It was measured on %s, started in %s.", slot.Name, slot.Nodes[0].Dir))
 			for _, node := range slot.Nodes {

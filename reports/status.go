@@ -38,7 +38,7 @@ type budgetUsed struct {
 // hostStatus tells of a slot's latest trial.
 type hostStatus struct {
 	Name    string       `json:"name"`
-	State   string       `json:"state"` // running, idle, or away after a fault of its own
+	State   string       `json:"state"` // running, idle, or away after a fault of its own or a failed baseline
 	Trial   int          `json:"trial,omitempty"`
 	Phase   record.Phase `json:"phase,omitempty"`
 	SinceS  float64      `json:"since_s,omitempty"` // it started or ended
@@ -91,7 +91,7 @@ func newHostStatus(r *record.Record, slot string, now time.Time) hostStatus {
 			break
 		}
 		h.Outcome, h.SinceS = Outcome(r, t), max(0, now.Sub(t.Ended).Seconds())
-		if t.HostFault() && r.Ending == "" {
+		if (t.HostFault() || t.Phase == record.Baseline && t.Failure != nil) && r.Ending == "" {
 			h.State = "away"
 		}
 		break

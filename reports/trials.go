@@ -40,7 +40,7 @@ func (p *page) ranking(r *record.Record) {
 		if len(t.Results) > 1 {
 			level = prose(result.Name())
 		}
-		if len(r.Slots) > 1 {
+		if len(r.Hosts()) > 1 {
 			slot = code(t.Slot)
 		}
 		rows = append(rows, []string{
@@ -50,7 +50,7 @@ func (p *page) ranking(r *record.Record) {
 		})
 	}
 	p.block("## Trials")
-	if len(r.Slots) > 1 {
+	if len(r.Hosts()) > 1 {
 		p.block("Each is ranked against the baseline of its own host.")
 	}
 	p.cappedTable([]string{

@@ -143,7 +143,7 @@ func TestConfirmationAcrossResumes(t *testing.T) {
 			t.Fatalf("trials %q", story(r))
 		}
 
-		if r := n.must(t, &fakeSlot{name: "another"}); story(r) != first {
+		if r := n.must(t, &fakeSlot{name: "another"}); story(r) != first || len(r.Hosts()) != 2 {
 			t.Fatalf("on another host: trials %q", story(r))
 		}
 

@@ -144,6 +144,13 @@ func (r *run) note(format string, args ...any) {
 func (r *run) leave(slot string, why error) {
 	if r.left[slot] = why; len(r.left) < len(r.slots) {
 		r.observe(Event{Kind: Alarmed, Text: fmt.Sprintf("%s leaves the run: %v", slot, why)})
+		// The others may go on for hours, and its GPUs are of use to someone else.
+		switch s := r.slots[slices.IndexFunc(r.slots, func(s Slot) bool { return s.Name() == slot })].(type) {
+		case interface{ Release() error }:
+			_ = s.Release() // its owner's call gives the same error
+		case interface{ Close() }:
+			s.Close()
+		}
 	}
 }
 

@@ -39,16 +39,19 @@ func (p *Plan) lease(ctx context.Context, setup record.Setup, dir string) error 
 
 func (p *Plan) checkHosts() error {
 	for _, h := range p.Hosts {
-		for _, node := range h.Nodes {
+		for rank, node := range h.Nodes {
 			name := h.Name
 			if len(h.Nodes) > 1 {
-				name = node.Hostname + ", of " + name
+				name = fmt.Sprintf("node %d of %s", rank, name)
 			}
 			for _, note := range node.Notes {
 				p.Warnings = append(p.Warnings, name+": "+note)
 			}
 			if len(node.Problems) > 0 {
 				return fmt.Errorf("%s: %s", name, node.Problems[0])
+			}
+			if difference := unlike([]host.Facts{software(h.Nodes[0])}, []host.Facts{software(node)}); difference != "" {
+				return fmt.Errorf("%s: it differs from the first node in %s; give all nodes of a server the same", name, difference)
 			}
 			if need := p.streams() + spareFiles; node.OpenFiles > 0 && node.OpenFiles < need {
 				return fmt.Errorf("%s: a process may open %d files, and %d streams need about %d; raise the hard limit (nofile in /etc/security/limits.conf), or lower the concurrency",
@@ -73,6 +76,11 @@ func (p *Plan) streams() int {
 		}
 	}
 	return most
+}
+
+// software leaves out what the nodes of one server need not share.
+func software(f host.Facts) host.Facts {
+	return host.Facts{EngineVersion: f.EngineVersion, NCCLVersion: f.NCCLVersion, Model: f.Model, Images: f.Images}
 }
 
 // gpuFact lists the values that a node's GPUs have for a figure, where it is known.

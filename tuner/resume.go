@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/ringtune/ringtune/configs"
+	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/search"
 )
 
 const startAfresh = "start a new run in another directory, with --out"
@@ -41,12 +43,31 @@ func CheckResume(c *configs.Campaign, r *record.Record) error {
 	return nil
 }
 
+// Over reports whether a campaign, unchanged, has nothing left to launch. It needs no host, and errs toward no.
+func Over(c *configs.Campaign, r *record.Record) bool {
+	if r.Source != string(c.Source) || !strings.HasPrefix(r.Ending, budgetOf) && r.Ending != search.ErrExhausted.Error() {
+		return false
+	}
+	v := analysis.Conclude(r)
+	return c.Confirm.Top == 0 || v.Newer == nil && (v.Result == nil || v.Result.Pairs() >= c.Confirm.Launches)
+}
+
 func (p *Plan) checkSameHosts(r *record.Record) error {
 	if r.Settled() == 0 {
 		return nil
 	}
 	if difference := unlike(r.Slots[0].Nodes, p.Hosts[0].Nodes); difference != "" {
 		return fmt.Errorf("the run's earlier trials and %s differ in %s, so they could not be compared; %s", p.Hosts[0].Name, difference, startAfresh)
+	}
+	for _, was := range r.Hosts() {
+		for _, is := range p.Hosts {
+			for i := 0; was.Name == is.Name && r.Baseline(is.Name) != nil && i < len(is.Nodes); i++ {
+				if was.Nodes[i].Own != is.Nodes[i].Own {
+					return fmt.Errorf("the settings of node %d of %s have changed (%q against %q), so new trials could not be compared with the old; undo that, or %s",
+						i, is.Name, was.Nodes[i].Own, is.Nodes[i].Own, startAfresh)
+				}
+			}
+		}
 	}
 	return nil
 }

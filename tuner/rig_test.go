@@ -54,6 +54,7 @@ type fakeSlot struct {
 	facts     host.Facts
 	downUntil time.Time
 	wedged    bool
+	closed    bool
 
 	// fault and crash, if set, may replace the outcome of a launch.
 	fault   func(s *fakeSlot, batch int) (*record.Failure, error)
@@ -68,6 +69,8 @@ type fakeSlot struct {
 }
 
 func (s *fakeSlot) Name() string { return s.name }
+
+func (s *fakeSlot) Close() { s.closed = true }
 
 func (s *fakeSlot) Commands(space.Config) []host.Command {
 	return []host.Command{{Argv: []string{"serve"}}}

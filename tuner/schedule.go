@@ -13,7 +13,11 @@ import (
 	"github.com/ringtune/ringtune/space"
 )
 
-const outOfTime = "its time allows no further trial"
+// Why a search ends.
+const (
+	outOfTime = "its time allows no further trial"
+	budgetOf  = "its budget of "
+)
 
 // schedule decides the next trial from the record, the time and which hosts are there, and from nothing else.
 type schedule struct {
@@ -71,7 +75,7 @@ func (s schedule) next(slot string, now time.Time) (step, error) {
 // spent says why the budget allows no more search, or returns "".
 func (s schedule) spent(now time.Time) string {
 	if limit := s.record.Budget.Trials; limit > 0 && s.committed() >= limit {
-		return fmt.Sprintf("its budget of %d trials is spent", limit)
+		return fmt.Sprint(budgetOf, limit, " trials is spent")
 	}
 	if !s.fits(now, s.launchTime()+s.finale(now).length()) {
 		return outOfTime

@@ -199,6 +199,7 @@ func TestWhatAResumeMayChange(t *testing.T) {
 		{name: "budget and space", sections: "search: {sampler: grid, flags: {batch: [1, 9]}}", story: "b 1 9"},
 		{name: "the baseline", sections: first + "server: {engine: sglang, model: m, flags: {batch: 3, tp: 8}}", story: "b 1", err: "c.yaml:3: server.flags.batch: this has changed"},
 		{name: "the model", sections: first, facts: host.Facts{Model: "new"}, story: "b 1", err: "differ in the model's files (old against new)"},
+		{name: "a node's own settings", sections: first, facts: host.Facts{Own: "NCCL_IB_HCA=mlx5_9"}, story: "b 1", err: `the settings of node 0 of a have changed ("" against "NCCL_IB_HCA=mlx5_9")`},
 		{name: "the hardware", sections: first, facts: host.Facts{GPUs: []host.GPU{{Name: "H100"}}}, story: "b 1", err: "differ in GPUs (no GPU against 1 x H100)"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -237,7 +238,7 @@ func TestSlotsShareTheWork(t *testing.T) {
 		for _, trial := range r.Trials {
 			keys[fmt.Sprint(trial.Config)] = true
 		}
-		if err != nil || r.Settled() != 20 || len(keys) != 19 || r.Elapsed != 10*launchTime || broken.launches != 1 {
+		if err != nil || r.Settled() != 20 || len(keys) != 19 || r.Elapsed != 10*launchTime || broken.launches != 1 || !broken.closed {
 			t.Errorf("%d trials of %d configurations in %v, %v", r.Settled(), len(keys), r.Elapsed, err)
 		}
 	})

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,7 @@ import (
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/detach"
 	"github.com/ringtune/ringtune/internal/durable"
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/learned"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/reports"
@@ -111,6 +113,12 @@ func runCampaign(ctx context.Context, c *configs.Campaign, options runOptions) e
 }
 
 func (s *session) run(ctx context.Context) error {
+	// Hosts that are at hand are checked all the same, but a queue is not worth waiting in.
+	if slices.ContainsFunc(slices.Concat(s.campaign.Hosts...), func(e host.Endpoint) bool { return e.Slurm != nil }) && tuner.Over(s.campaign, &s.journal.Record) {
+		s.began = true
+		printResult(s.display, s.at, nil)
+		return nil
+	}
 	queued := time.AfterFunc(queuePatience, func() { s.report(detach.Waiting) })
 	slots, closeSlots, err := newSlots(ctx, s.campaign, s.sshConfig, s.announce)
 	if queued.Stop(); err != nil {

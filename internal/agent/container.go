@@ -66,6 +66,19 @@ func reach(ctx context.Context, runtime supervise.Runtime, box host.Container, f
 	return fmt.Errorf("%s does not work (%w); see that it is running, with %[1]s ps on the host", runtime, err)
 }
 
+// runtimeDown says why a container's runtime cannot be used just now, as while its daemon restarts, or returns "".
+func runtimeDown(ctx context.Context, c *supervise.Container) string {
+	if c == nil {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	if _, err := supervise.Runtime(c.Run[0]).Sweep(ctx); err != nil {
+		return fmt.Sprintf("%s does not work (%v)", c.Run[0], err)
+	}
+	return ""
+}
+
 func sweptContainers(n int) []string {
 	if n == 0 {
 		return nil

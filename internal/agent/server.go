@@ -50,7 +50,11 @@ func (a *agent) makeWay(ctx context.Context, r wire.StartRequest) (wire.Obstacle
 	if err != nil {
 		return wire.Obstacle{Wedged: err.Error()}, swept, ctx.Err()
 	}
-	visible, idle := a.gpus.visible(a.spec(r.Process).Env), map[int]float64{}
+	spec := a.spec(r.Process)
+	if down := runtimeDown(ctx, spec.Container); down != "" {
+		return wire.Obstacle{Busy: down, Down: true}, swept, ctx.Err()
+	}
+	visible, idle := a.gpus.visible(spec.Env), map[int]float64{}
 	if refusal := a.leases.take(ctx, visible, r.Owner, r.Holder); refusal != "" {
 		return wire.Obstacle{Busy: refusal, Leased: true}, swept, ctx.Err()
 	}

@@ -45,6 +45,9 @@ func (a *agent) stop(ctx context.Context, r wire.StopRequest) (reply wire.StopRe
 		obstacle, _ := a.gpus.awaitClear(ctx, nil, a.patience/6) // the next launch would have to wait as well
 		reply.Intruder = obstacle.Busy
 	}
+	if r.Failed && !r.Hurry {
+		reply.Down = runtimeDown(ctx, s.launch.Container)
+	}
 	if s.launch.Container == nil {
 		reply.Notes = append(reply.Notes, staleLocks(s.launch.Env)...)
 	}

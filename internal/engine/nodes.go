@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/space"
@@ -64,7 +65,8 @@ func (s Server) LaunchAt(c space.Config, p Place) host.Command {
 	if p.Nodes > 1 && p.Address != "" {
 		// Left alone, both go by the host's name, which often stands for a loopback address.
 		for name, value := range map[string]string{spreads[s.Engine].address: p.Address, "GLOO_SOCKET_IFNAME": p.Interface} {
-			if _, chosen := c.Env[name]; !chosen && name != "" && value != "" {
+			_, chosen := c.Env[name]
+			if !chosen && name != "" && value != "" && !strings.Contains(strings.Join(slices.Concat(s.Setup, s.Container.Args), " "), name) {
 				cmd.Env[name] = value
 			}
 		}

@@ -1,6 +1,8 @@
 package host
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -33,6 +35,17 @@ func (e Endpoint) Machine() string {
 		return strings.Join(e.Via, " ")
 	}
 	return "local"
+}
+
+// Own lists the node's own settings.
+func (e Endpoint) Own() string {
+	var parts []string
+	for _, settings := range []map[string]Setting{e.Flags, e.Env} {
+		for _, name := range slices.Sorted(maps.Keys(settings)) {
+			parts = append(parts, name+"="+settings[name].Text)
+		}
+	}
+	return strings.Join(parts, " ")
 }
 
 // Devices returns the GPUs as CUDA_VISIBLE_DEVICES lists them.

@@ -28,6 +28,8 @@ type Facts struct {
 	Images   []Image   `json:"images,omitempty"`   // the baseline's, then those of bundles
 	Fittings *Fittings `json:"fittings,omitempty"` // what it gives a container
 
+	Own string `json:"own,omitempty"` // the settings that the campaign gives this node alone
+
 	Notes    []string `json:"notes,omitempty"`    // what the user should know
 	Problems []string `json:"problems,omitempty"` // why no launch can work here, each with its fix
 }

@@ -23,8 +23,8 @@ func GroupScript(commands []Command, hostnames []string, comments ...string) []b
 	}
 	comments = append(slices.Clone(comments), fmt.Sprintf("Run it on each of the %d nodes. Where it cannot tell which one it is on, set NODE_RANK.", len(commands)))
 	var script []byte
-	for line := range bytes.Lines(commands[0].Script(comments...)) { // its interpreter and the comments
-		if line[0] != '#' {
+	for line := range bytes.Lines(commands[0].Script(comments...)) { // the comments, and what picks its interpreter
+		if line[0] != '#' && string(line) != needBash {
 			break
 		}
 		script = append(script, line...)

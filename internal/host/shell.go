@@ -11,13 +11,15 @@ import (
 // homeMark stands for the home directory anywhere in a word. No real word can hold it.
 const homeMark = "\x00"
 
+const needBash = `[ -n "$BASH_VERSION" ] || exec bash "$0" "$@"` + "\n"
+
 // Script returns a shell script that runs the command, under the given comment lines.
 // It takes secrets from its own environment, and passes its own arguments on.
 func (c Command) Script(comments ...string) []byte {
 	c = c.outermost()
 	script, mode := []byte("#!/bin/sh\n"), "set -eu\n"
 	if len(c.Setup) > 0 { // what it sources is seldom written for set -eu
-		script, mode = []byte("#!/usr/bin/env bash\n"), `[ -n "$BASH_VERSION" ] || exec bash "$0" "$@"`+"\n"
+		script, mode = []byte("#!/usr/bin/env bash\n"), needBash
 	}
 	for _, comment := range comments {
 		script = fmt.Appendf(script, "# %s\n", strings.Join(strings.Fields(comment), " "))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
@@ -87,10 +88,22 @@ type Record struct {
 	Elapsed time.Duration // spent running, up to the last event
 
 	first, last time.Time
+	former      []Slot // those of earlier starts
 }
 
 // Started returns when the run first began, or the zero time.
 func (r *Record) Started() time.Time { return r.first }
+
+// Hosts returns the run's slots, then those that ran trials before a resume and are gone.
+func (r *Record) Hosts() []Slot {
+	hosts := slices.Clone(r.Slots)
+	for _, slot := range r.former {
+		if !slices.ContainsFunc(r.Slots, func(s Slot) bool { return s.Name == slot.Name }) && slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Slot == slot.Name }) {
+			hosts = append(hosts, slot)
+		}
+	}
+	return hosts
+}
 
 // Settled counts the trials that used up budget.
 func (r *Record) Settled() int {
@@ -170,6 +183,7 @@ func (r *Record) apply(e event) error {
 	switch {
 	case e.Begin != nil:
 		r.abandon()
+		r.former = r.Hosts()
 		r.Setup, r.Ending, r.last = *e.Begin, "", e.Time
 		if r.first.IsZero() {
 			r.first = e.Time

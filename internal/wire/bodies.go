@@ -42,6 +42,7 @@ type StartRequest struct {
 type Obstacle struct {
 	Busy   string `json:"busy,omitempty"`   // it may pass
 	Leased bool   `json:"leased,omitempty"` // it is busy with another run
+	Down   bool   `json:"down,omitempty"`   // its container runtime does not answer
 	Wedged string `json:"wedged,omitempty"` // it needs a person
 }
 
@@ -139,6 +140,7 @@ type StopReply struct {
 
 	Idle     map[int]float64 `json:"idle,omitempty"`     // see StartRequest
 	Intruder string          `json:"intruder,omitempty"` // something else holds memory on its GPUs
+	Down     string          `json:"down,omitempty"`     // its container runtime does not answer
 	Orphaned bool            `json:"orphaned,omitempty"` // something killed the supervisor
 	Notes    []string        `json:"notes,omitempty"`
 }

@@ -142,7 +142,7 @@ func TestVLLM(t *testing.T) {
 	b.checkBestScript()
 }
 
-// TestVLLMAcrossNodes gives each of two nodes, which are one machine, a stage of the pipeline.
+// TestVLLMAcrossNodes gives each of two nodes, which are one machine, a replica. The CPU build cannot run a pipeline.
 func TestVLLMAcrossNodes(t *testing.T) {
 	b := newBench(t, "vllm/bin/vllm")
 	if failed := b.run("vllm-nodes.yaml", 1); failed != nil {

@@ -3,7 +3,7 @@ server:
   engine: vllm
   model: ENGINES/model
   command: [ENGINES/vllm/bin/vllm, serve]
-  flags: {pipeline-parallel-size: 2, dtype: float32, enforce-eager: true, max-model-len: 1024, kv-cache-memory-bytes: 200000000}
+  flags: {data-parallel-size: 2, dtype: float32, enforce-eager: true, max-model-len: 1024, kv-cache-memory-bytes: 200000000}
   env: {VLLM_NO_USAGE_STATS: 1, DO_NOT_TRACK: 1, HF_HUB_OFFLINE: 1, OMP_NUM_THREADS: 1, VLLM_CPU_OMP_THREADS_BIND: nobind}
   startup_timeout: 10m
 search: {flags: {max-num-seqs: [4]}}
