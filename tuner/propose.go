@@ -50,9 +50,6 @@ func (s schedule) propose() (*record.Trial, error) {
 		}
 	}
 	problem := search.Problem{Space: s.Campaign.Space, Facts: s.judge.Facts, Allowed: allowed, Baseline: s.origin, Earlier: s.knowledge.Earlier}
-	if limit := s.record.Budget.Trials; limit > 0 && s.deadline.IsZero() { // the clock would make proposals unrepeatable
-		problem.Left = limit - s.committed()
-	}
 	// Counting only what was learnt makes a resumed run propose what an unbroken one would have.
 	rng := rand.New(rand.NewPCG(s.Campaign.Seed, uint64(len(seen)+len(pending))))
 	point, err := search.Samplers[s.Campaign.Sampler].Next(problem, seen, pending, rng)

@@ -28,7 +28,7 @@ measure: {window: 3s, output_check: false, early_stop: %v}
 budget: {trials: %d}
 `
 
-const searchTrials = 25
+const searchTrials = 30
 
 // earlyStopping runs each seed's campaign without and with it, then measures both leaders with no noise.
 func earlyStopping(r *rig) error {

@@ -15,7 +15,7 @@ import (
 )
 
 // sideBySide is how many simulated hosts two cores can carry.
-const sideBySide = 2
+const sideBySide = 4
 
 // rig is a built ringtune, and a folder to run it in.
 type rig struct {

@@ -9,46 +9,44 @@ import (
 	"github.com/ringtune/ringtune/space"
 )
 
-// solver calls try for each trial of a problem, the default first.
-type solver func(h header, try func(config) (result, error)) error
-
-// campaign drives one of the product's samplers as the tuner does.
-func campaign(sampler search.Sampler) solver {
-	return func(h header, try func(config) (result, error)) error {
-		s, err := h.space()
+// campaign drives one of the product's samplers as the tuner does, starting with the default.
+func campaign(sampler string, h header, try func(config) (result, error)) error {
+	s, err := h.space()
+	if err != nil {
+		return err
+	}
+	if sampler == "grid" {
+		coarsen(s)
+	}
+	tried := map[string]bool{}
+	p := search.Problem{Space: s, Baseline: h.point(h.Default), Allowed: func(point space.Point) bool {
+		c, err := s.Merge(point, nil)
+		return err == nil && !tried[s.Key(c.Config)]
+	}}
+	var seen []search.Observation
+	exhausted := false
+	for trial := range h.Trials {
+		point := p.Baseline
+		if trial > 0 && !exhausted {
+			point, err = search.Samplers[sampler].Next(p, seen, nil, rand.New(rand.NewPCG(uint64(h.Seed), uint64(trial))))
+			if exhausted = errors.Is(err, search.ErrExhausted); exhausted {
+				point = p.Baseline // the protocol wants every trial
+			} else if err != nil {
+				return fmt.Errorf("trial %d: %w", trial+1, err)
+			}
+		}
+		c, err := s.Merge(point, nil)
+		if err != nil {
+			return fmt.Errorf("trial %d: %w", trial+1, err)
+		}
+		r, err := try(h.config(c.Point))
 		if err != nil {
 			return err
 		}
-		tried := map[string]bool{}
-		p := search.Problem{Space: s, Baseline: h.point(h.Default), Allowed: func(point space.Point) bool {
-			c, err := s.Merge(point, nil)
-			return err == nil && !tried[s.Key(c.Config)]
-		}}
-		var seen []search.Observation
-		exhausted := false
-		for trial := range h.Trials {
-			point := p.Baseline
-			if trial > 0 && !exhausted {
-				point, err = sampler.Next(p, seen, nil, rand.New(rand.NewPCG(uint64(h.Seed), uint64(trial))))
-				if exhausted = errors.Is(err, search.ErrExhausted); exhausted {
-					point = p.Baseline // the protocol wants every trial
-				} else if err != nil {
-					return fmt.Errorf("trial %d: %w", trial+1, err)
-				}
-			}
-			c, err := s.Merge(point, nil)
-			if err != nil {
-				return fmt.Errorf("trial %d: %w", trial+1, err)
-			}
-			r, err := try(h.config(c.Point))
-			if err != nil {
-				return err
-			}
-			tried[s.Key(c.Config)] = true
-			seen = append(seen, h.observation(c.Point, r))
-		}
-		return nil
+		tried[s.Key(c.Config)] = true
+		seen = append(seen, h.observation(c.Point, r))
 	}
+	return nil
 }
 
 func (h header) observation(point space.Point, r result) search.Observation {
@@ -60,4 +58,14 @@ func (h header) observation(point space.Point, r result) search.Observation {
 		o.Status = search.MissedLimit
 	}
 	return o
+}
+
+// coarsen gives continuous ranges a step, without which a grid has no points.
+func coarsen(s *space.Space) {
+	const steps = 4
+	for _, p := range s.Params {
+		if p.Count() == 0 {
+			p.Range.Step, p.Range.Log = (p.Range.Max-p.Range.Min)/steps, false
+		}
+	}
 }

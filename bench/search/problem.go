@@ -2,166 +2,214 @@ package main
 
 import (
 	"fmt"
-	"hash/fnv"
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 )
 
-const (
-	leastGain = 1.1  // of the optimum over the default; a problem with less is drawn again
-	leeway    = 1.03 // by which a true latency may pass the limit and still score
-)
-
-// families draw problems. Their formulas are made up, and fitted to no real server.
-var families = map[string]func(*rand.Rand) landscape{"server": server, "lists": lists, "narrow": narrow}
-
-// landscape is a problem as its family states it.
-type landscape struct {
-	space []parameter
-	start setting
-	truth func(setting) result // without noise
-	slack float64              // the limit on latency over the default's latency; 0 for no limit
-	noise float64              // the standard deviation of a figure's logarithm
+// family is a kind of synthetic problem. The formulas are model-written, and fitted to no real server.
+type family struct {
+	name         string
+	fewest, most int     // parameters
+	ranges       float64 // the share of the numbers that are continuous; the rest are short lists
+	coupling     float64 // the size of interactions, in log units
+	headroom     float64 // of the latency limit over the default's latency; 0 for no limit
+	tuned        bool    // the default is near the best in all but two parameters
 }
 
-// setting holds a number for each parameter, or the index of a choice. The truth ignores inactive ones.
-type setting []float64
+var families = []family{
+	{name: "mixed", fewest: 12, most: 20, ranges: 0.7, coupling: 0.12},
+	{name: "lists", fewest: 5, most: 10, coupling: 0.35},
+	{name: "narrow", fewest: 9, most: 15, ranges: 0.7, coupling: 0.12, headroom: 1.08},
+	{name: "tuned", fewest: 9, most: 15, ranges: 0.7, coupling: 0.12, tuned: true},
+}
 
+// problem is one instance. Its functions take each parameter's place, from 0 to 1.
 type problem struct {
-	landscape
-	header  header
-	optimum float64
+	header
+	effects []func(u []float64) float64 // on log throughput
+	costs   []float64                   // slopes of log latency
+	faults  []func(u []float64) bool
+	noise   float64
 }
 
-func newProblem(family string, seed, trials int) problem {
-	name := fnv.New64a()
-	name.Write([]byte(family))
-	rng := rand.New(rand.NewPCG(name.Sum64(), uint64(seed)))
+// instance draws problems until the default runs, half of the space or more runs, and there is 5% to gain.
+// It returns the best throughput too.
+func (f family) instance(seed int64) (*problem, float64) {
+	rng := rand.New(rand.NewPCG(uint64(seed), uint64(slices.Index(families, f))))
 	for {
-		p := problem{landscape: families[family](rng)}
-		p.header = header{Space: p.space, Default: p.config(p.start), Seed: int64(seed), Trials: trials}
-		start := p.truth(p.start)
-		if start.Crashed {
+		p := f.draw(rng)
+		p.Seed = seed
+		base := p.truth(p.places(p.Default))
+		if base.Crashed || p.crashShare(rng) > 0.5 {
 			continue
 		}
-		if limit := start.Latency * p.slack; limit > 0 {
-			p.header.SLO = &limit
+		if f.headroom > 0 {
+			p.SLO = new(f.headroom * base.Latency)
 		}
-		if p.optimum = p.anneal(rng); p.optimum > leastGain*start.Value {
-			return p
+		if best := p.optimum(rng); best > 1.05*base.Value {
+			return p, best
 		}
 	}
 }
 
-// attempt scores the trial that looked best at each mark by what it is truly worth.
-func (p problem) attempt(solve solver) (outcome, error) {
-	var o outcome
-	trial, best, score := 0, math.Inf(-1), 0.0
-	err := solve(p.header, func(c config) (result, error) {
-		s, err := p.setting(c)
-		if err != nil {
-			return result{}, err
+func (f family) draw(rng *rand.Rand) *problem {
+	p := &problem{header: header{Default: config{}}, noise: 0.01 + 0.02*rng.Float64()}
+	n := f.fewest + rng.IntN(f.most-f.fewest+1)
+	for j := range n {
+		size := []float64{0, 0, 0.05, 0.1, 0.2, 0.4}[rng.IntN(6)]
+		if j < 3 {
+			size = 0.15 + 0.25*rng.Float64()
 		}
-		trial++
-		truth := p.truth(s)
-		r, noise := truth, rand.New(rand.NewPCG(math.Float64bits(p.optimum), uint64(trial)))
-		r.Value *= math.Exp(p.noise * noise.NormFloat64())
-		r.Latency *= math.Exp(p.noise * noise.NormFloat64())
-		if r.Crashed {
-			o[len(o)-1]++
-		} else if p.header.met(r) && r.Value > best {
-			best, score = r.Value, p.score(truth)
-		}
-		for k, mark := range marks(p.header.Trials) {
-			if trial == mark {
-				o[k] = score
+		param, effect := f.drawParameter(fmt.Sprint("x", j), size, rng)
+		home := rng.Float64()
+		for range 20 {
+			if u := rng.Float64(); f.tuned && j >= 2 && effect(param.snap(u)) > effect(param.snap(home)) {
+				home = u
 			}
 		}
-		return r, nil
-	})
-	return o, err
-}
-
-// score is the share of the attainable gain that a true result has.
-func (p problem) score(r result) float64 {
-	if r.Latency /= leeway; !p.header.met(r) {
-		return 0
+		p.Space, p.Default[param.Name] = append(p.Space, param), param.at(home)
+		p.effects = append(p.effects, func(u []float64) float64 { return effect(u[j]) })
+		p.costs = append(p.costs, 0.3*rng.NormFloat64()*float64(rng.IntN(2)))
 	}
-	start := p.truth(p.start).Value
-	return min(1, (r.Value-start)/(p.optimum-start))
+	for range 4 {
+		pair, size := rng.Perm(min(n, 6)), f.coupling*rng.NormFloat64()
+		a, b := 6*rng.Float64(), 6*rng.Float64()
+		p.effects = append(p.effects, func(u []float64) float64 {
+			return size * math.Sin(3*u[pair[0]]+a) * math.Sin(3*u[pair[1]]+b)
+		})
+	}
+	for range 1 + rng.IntN(3) {
+		p.faults = append(p.faults, p.drawFault(rng))
+	}
+	return p
 }
 
-// anneal returns the best value that it finds within the limit, which is a lower bound on the optimum.
-func (p problem) anneal(rng *rand.Rand) float64 {
-	const restarts, steps, hottest, cooling = 12, 4000, 0.15, 0.002
+// drawParameter returns a parameter and its own effect: free for words, and for numbers a peak, a plateau, a line or a cliff.
+func (f family) drawParameter(name string, size float64, rng *rand.Rand) (parameter, func(float64) float64) {
+	param, n := parameter{Name: name, Type: "cat"}, 2+rng.IntN(4)
+	if rng.Float64() < 0.35 {
+		var effects []float64
+		for i := range n {
+			param.Choices, effects = append(param.Choices, fmt.Sprint("c", i)), append(effects, 0.6*size*rng.NormFloat64())
+		}
+		if rng.Float64() < 0.15 {
+			effects[rng.IntN(n)] -= 2 // a collapse
+		}
+		return param, func(u float64) float64 { return effects[int(math.Round(u*float64(n-1)))] }
+	}
+	if rng.Float64() < f.ranges {
+		param.Type, param.High = "float", 1
+	} else {
+		for i := range n + 1 {
+			param.Choices = append(param.Choices, strconv.Itoa(8<<i))
+		}
+	}
+	knee := rng.Float64()
+	shape := []func(float64) float64{
+		func(u float64) float64 { return -4 * (u - knee) * (u - knee) },
+		func(u float64) float64 { return 2 * min(u, 0.2+0.7*knee) },
+		func(u float64) float64 { return u },
+		func(u float64) float64 { return 1.5*u - 3*math.Floor(u+0.5-0.45*knee) },
+	}[rng.IntN(4)]
+	flip := float64(rng.IntN(2))
+	return param, func(u float64) float64 { return size * shape(math.Abs(flip-u)) }
+}
+
+// drawFault returns a crash: of one to three parameters that are each near an end, or that overdraw a budget together.
+func (p *problem) drawFault(rng *rand.Rand) func([]float64) bool {
+	culprits := rng.Perm(len(p.Space))[:[]int{1, 2, 2, 2, 3}[rng.IntN(5)]]
+	flip, bar, budget := float64(rng.IntN(2)), 0.55+0.4*rng.Float64(), rng.IntN(3) == 0
+	return func(u []float64) bool {
+		least, mean := 1.0, 0.0
+		for _, j := range culprits {
+			least, mean = min(least, math.Abs(flip-u[j])), mean+math.Abs(flip-u[j])/float64(len(culprits))
+		}
+		return least > bar || budget && mean > bar
+	}
+}
+
+// truth is the result without noise.
+func (p *problem) truth(u []float64) result {
+	if slices.ContainsFunc(p.faults, func(fault func([]float64) bool) bool { return fault(u) }) {
+		return result{Crashed: true}
+	}
+	var speed, cost float64
+	for _, effect := range p.effects {
+		speed += effect(u)
+	}
+	for j, slope := range p.costs {
+		cost += slope * u[j]
+	}
+	return result{Value: 1000 * math.Exp(speed), Latency: math.Exp(speed/2 + cost)}
+}
+
+func (p *problem) random(rng *rand.Rand) []float64 {
+	var u []float64
+	for _, param := range p.Space {
+		u = append(u, param.snap(rng.Float64()))
+	}
+	return u
+}
+
+func (p *problem) crashShare(rng *rand.Rand) float64 {
+	const draws = 200
+	share := 0.0
+	for range draws {
+		if p.truth(p.random(rng)).Crashed {
+			share += 1.0 / draws
+		}
+	}
+	return share
+}
+
+// optimum anneals from the default several times, which gives a close lower bound.
+func (p *problem) optimum(rng *rand.Rand) float64 {
+	const restarts, steps = 8, 5000
 	best := 0.0
 	for range restarts {
-		s, value := p.start, p.truth(p.start).Value
+		u := p.places(p.Default)
+		value := p.truth(u).Value
 		for step := range steps {
-			next := slices.Clone(s)
+			next := slices.Clone(u)
 			for range 1 + rng.IntN(3) {
-				j := rng.IntN(len(next))
-				next[j] = p.space[j].move(next[j], rng)
+				j := rng.IntN(len(u))
+				next[j] = p.Space[j].snap(u[j] + rng.NormFloat64()*[]float64{0.02, 0.2, 0.6}[rng.IntN(3)])
 			}
-			heat := hottest * math.Pow(cooling, float64(step)/steps)
-			if r := p.truth(next); p.header.met(r) && r.Value >= value*math.Exp(-heat*rng.ExpFloat64()) {
-				s, value, best = next, r.Value, max(best, r.Value)
+			heat := 0.2 * math.Pow(0.002, float64(step)/steps)
+			if r := p.truth(next); p.met(r) && r.Value > value*math.Exp(-heat*rng.ExpFloat64()) {
+				u, value, best = next, r.Value, max(best, r.Value)
 			}
 		}
 	}
 	return best
 }
 
-// move draws another value, by a stride that may be anything from the whole range to a hundredth of it.
-func (p parameter) move(x float64, rng *rand.Rand) float64 {
+func (p *problem) places(c config) []float64 {
+	var u []float64
+	for _, param := range p.Space {
+		x, _ := c[param.Name].(float64)
+		if param.Type == "cat" {
+			x = float64(slices.Index(param.Choices, c[param.Name])) / float64(len(param.Choices)-1)
+		}
+		u = append(u, x)
+	}
+	return u
+}
+
+// snap returns the nearest place that holds a value.
+func (p parameter) snap(u float64) float64 {
+	steps := 1000.0
 	if p.Type == "cat" {
-		return float64(rng.IntN(len(p.Choices)))
+		steps = float64(len(p.Choices) - 1)
 	}
-	stride := rng.NormFloat64() * between(rng, 0.01, 1)
-	if p.Log {
-		x *= math.Pow(p.High/p.Low, stride)
-	} else {
-		x += stride * (p.High - p.Low)
-	}
-	if p.Type == "int" {
-		x = math.Round(x)
-	}
-	return max(p.Low, min(x, p.High))
+	return math.Round(max(0, min(u, 1))*steps) / steps
 }
 
-func (l landscape) config(s setting) config {
-	c := config{}
-	for j, p := range l.space {
-		switch {
-		case !p.active(c):
-		case p.Type == "cat":
-			c[p.Name] = p.Choices[int(s[j])]
-		default:
-			c[p.Name] = s[j]
-		}
+func (p parameter) at(u float64) any {
+	if p.Type == "cat" {
+		return p.Choices[int(math.Round(u*float64(len(p.Choices)-1)))]
 	}
-	return c
-}
-
-func (l landscape) setting(c config) (setting, error) {
-	s := slices.Clone(l.start)
-	for j, p := range l.space {
-		if !p.active(c) {
-			continue
-		}
-		x, ok := c[p.Name].(float64)
-		if ok = ok && p.Low <= x && x <= p.High; p.Type == "cat" {
-			i := slices.Index(p.Choices, c[p.Name])
-			x, ok = float64(i), i >= 0
-		}
-		if s[j] = x; !ok {
-			return nil, fmt.Errorf("%s is %v, which the space does not offer", p.Name, c[p.Name])
-		}
-	}
-	return s, nil
-}
-
-func (p parameter) active(c config) bool {
-	return len(p.When) == 0 || c[p.When[0].(string)] == p.When[1]
+	return p.snap(u)
 }

@@ -41,13 +41,13 @@ type result struct {
 }
 
 // serve reads a header, and then writes a configuration and reads its result for each trial.
-func serve(solve solver, in io.Reader, out io.Writer) error {
+func serve(sampler string, in io.Reader, out io.Writer) error {
 	decoder, encoder := json.NewDecoder(bufio.NewReader(in)), json.NewEncoder(out)
 	var h header
 	if err := decoder.Decode(&h); err != nil {
 		return fmt.Errorf("read the header: %w", err)
 	}
-	err := solve(h, func(c config) (r result, err error) {
+	err := campaign(sampler, h, func(c config) (r result, err error) {
 		if err := encoder.Encode(c); err != nil {
 			return r, fmt.Errorf("write a configuration: %w", err)
 		}

@@ -15,6 +15,7 @@ import (
 const (
 	minSupport = 2 // crashes
 	minChance  = 0.9
+	fairChance = 0.75 // does with one crash more, since by then the doubt has cost enough
 )
 
 // support asks more of a threshold, which prunes values that were never tried, unless memory ran out.
@@ -173,7 +174,7 @@ func (k *Knowledge) find(when []Condition, chance float64, crashes []origin) {
 	if slices.Contains(m.Disabled, f.ID) {
 		return
 	}
-	lesson.ID, lesson.Rule = f.ID, chance >= minChance && len(crashes) >= f.support()
+	lesson.ID, lesson.Rule = f.ID, len(crashes) >= f.support() && chance >= minChance || len(crashes) > f.support() && chance >= fairChance
 	lesson.Rule = lesson.Rule || slices.ContainsFunc(k.inherited, func(rule Finding) bool { return rule.ID == f.ID })
 	k.found = append(k.found, found{f, lesson.Rule})
 	k.Lessons = append(slices.DeleteFunc(k.Lessons, func(old record.Lesson) bool { return old.ID == f.ID }), lesson)

@@ -32,24 +32,21 @@ func newAxis(p space.Param) axis {
 		return a
 	}
 	for i := range p.Count() {
-		if _, ok := size(p.Nth(i)); ok && p.Scope != space.Bundle {
-			a.numbers = append(a.numbers, p.Nth(i))
+		if x, ok := size(p.Nth(i)); ok && p.Scope != space.Bundle && !slices.Contains(a.sizes, x) {
+			a.numbers, a.sizes = append(a.numbers, p.Nth(i)), append(a.sizes, x)
 		} else {
 			a.words = append(a.words, p.Nth(i))
 		}
 	}
 	if len(a.numbers) == 1 { // one number has no order
-		a.words, a.numbers = append(a.words, a.numbers...), nil
+		a.words, a.numbers, a.sizes = append(a.words, a.numbers...), nil, nil
 	}
 	slices.SortStableFunc(a.numbers, func(v, w space.Value) int {
 		x, _ := size(v)
 		y, _ := size(w)
 		return cmp.Compare(x, y)
 	})
-	for _, v := range a.numbers {
-		x, _ := size(v)
-		a.sizes = append(a.sizes, x)
-	}
+	slices.Sort(a.sizes)
 	a.log = len(a.sizes) > 0 && a.sizes[0] > 0
 	return a
 }
@@ -95,11 +92,7 @@ func (a axis) place(x float64) float64 {
 	if a.log {
 		x, lo, hi = math.Log(max(x, math.SmallestNonzeroFloat64)), math.Log(lo), math.Log(hi)
 	}
-	rank := float64(i - 1)
-	if hi > lo {
-		rank += (x - lo) / (hi - lo)
-	}
-	u := rank / float64(last)
+	u := (float64(i-1) + (x-lo)/(hi-lo)) / float64(last)
 	inside := max(0, min(u, 1))
 	return inside + (u-inside)*overhang/(overhang+math.Abs(u-inside))
 }

@@ -15,14 +15,8 @@ const (
 	leaders = 3 // trials around which candidates are drawn
 
 	// A crash wastes a launch that the next one could have used, so its chance counts several times.
-	crashAversion = 4.0
-	// Another crash like one already seen must also be worth a gain of this much,
-	// or the search would go on probing an edge for ever smaller gains.
-	crashCost = 0.02
-	leastGain = 0.001 // smaller hopes count as this against that cost
-
+	crashAversion = 3.0
 	// A point that may repeat a crash of an earlier campaign is a last resort.
-	relapseChance  = 0.01
 	relapsePenalty = 1e3
 )
 
@@ -35,7 +29,7 @@ func (gpSampler) Next(p Problem, seen []Observation, pending []space.Point, rng 
 	if err != nil || len(p.Space.Params) == 0 {
 		return allowed, err
 	}
-	m := fit(p, seen, gp.Curious, rng)
+	m := fit(p, seen, rng)
 	ranked := m.rank(seen)
 	menu := newMenu(m.layout, rng)
 	var good []pick
@@ -73,35 +67,53 @@ func shortfall(o Observation) float64 {
 }
 
 // acquisition returns the function that scores candidates, on a log scale.
-func (m *Model) acquisition(seen []Observation, pending []space.Point) func(unit.Point) float64 {
-	var measured, spent []unit.Point
+func (m *Model) acquisition(seen []Observation, pending []space.Point) func([]unit.Point) []float64 {
+	var all, measured, spent []unit.Point
 	for _, o := range seen {
-		switch o.Status {
-		case Measured:
-			measured = append(measured, m.encode(o.Point))
-		case Crashed:
-			spent = append(spent, m.encode(o.Point))
+		all = append(all, m.encode(o.Point))
+	}
+	for i, o := range seen {
+		switch {
+		case o.Status == Measured:
+			measured = append(measured, all[i])
+		case o.Status == Crashed && !hasOwnWord(all, i): // a word's first crash may not be its fault, so it keeps its appeal
+			spent = append(spent, all[i])
 		}
 	}
-	var running []unit.Point
+	found := len(measured) > 0
 	for _, point := range pending {
-		running = append(running, m.encode(m.active(point)))
+		x := m.encode(m.active(point))
+		if spent = append(spent, x); m.feasible(x) > 0.5 {
+			measured = append(measured, x) // what it promises is already being sought
+		}
 	}
 	// Crashed and running points would otherwise keep their uncertainty, and with it their appeal.
-	objective := m.objective.Assume(append(spent, running...))
+	objective := m.objective.Assume(spent)
 	best := objective.Best(measured)
-	predict, logWithinLimits, gauge := objective.Predictor(), m.logWithinLimits(), m.crashes.Gauge()
-	return func(x unit.Point) float64 {
-		score := logWithinLimits(x)
-		if len(measured) > 0 || len(m.limits) == 0 {
-			score += gp.LogImprovement(predict(x), best)
+	return func(xs []unit.Point) []float64 {
+		scores := m.logWithinLimits(xs)
+		if found || len(m.limits) == 0 { // until a trial meets the limits, nothing else counts
+			for i, beliefs := range objective.Predict(xs) {
+				scores[i] += gp.LogImprovement(beliefs, best)
+			}
 		}
-		risk := gauge.Risk(x)
-		score += crashCost / (math.Exp(score) + leastGain) * math.Log1p(-risk.Repeat)
-		score += crashAversion * math.Log1p(-risk.Crash)
-		if risk.Relapse > relapseChance {
-			score -= relapsePenalty * (1 + risk.Relapse)
+		for i, risk := range m.crashes.Risks(xs) {
+			scores[i] += crashAversion * math.Log(risk.Runs())
+			if risk.Relapse > 0 {
+				scores[i] -= relapsePenalty * (1 + risk.Relapse)
+			}
 		}
-		return score
+		return scores
 	}
+}
+
+// hasOwnWord reports whether a point has a word that none of the others has.
+func hasOwnWord(points []unit.Point, i int) bool {
+	for j, c := range points[i] {
+		same := func(x unit.Point) bool { return x[j] == c }
+		if c.Word > 0 && !slices.ContainsFunc(points[:i], same) && !slices.ContainsFunc(points[i+1:], same) {
+			return true
+		}
+	}
+	return false
 }

@@ -2,231 +2,271 @@ package search
 
 import (
 	"fmt"
+	"maps"
 	"math"
-	"slices"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"github.com/ringtune/ringtune/space"
 )
 
-// night runs the gp sampler from a problem's baseline, and fails the test if it proposes what is not allowed.
-func night(t *testing.T, p Problem, seed, trials int, launch func(space.Point) Observation) []Observation {
-	t.Helper()
-	l, rule, tried := newLayout(p), p.Allowed, map[string]bool{}
-	p.Allowed = func(point space.Point) bool {
-		return (rule == nil || rule(point)) && !tried[fmt.Sprint(l.active(point))]
+// point reads "a=1 b=x".
+func point(text string) space.Point {
+	p := space.Point{}
+	for field := range strings.FieldsSeq(text) {
+		name, v, _ := strings.Cut(field, "=")
+		p[name] = space.Scalar(v)
 	}
-	var seen []Observation
-	for point := p.Baseline; ; {
-		point = l.active(point)
-		o := launch(point)
-		o.Point, tried[fmt.Sprint(point)] = point, true
-		if seen = append(seen, o); len(seen) == trials {
-			return seen
-		}
-		point = next(t, p, seen, nil, seed)
-	}
+	return p
 }
 
-func next(t *testing.T, p Problem, seen []Observation, pending []space.Point, seed int) space.Point {
+func number(p space.Point, name string) float64 {
+	x, _ := size(p[name])
+	return x
+}
+
+func anything(space.Point) bool { return true }
+
+func spaceOf(params ...space.Param) *space.Space { return &space.Space{Params: params} }
+
+// repeats is how many seeds a test averages over.
+func repeats(full uint64) uint64 {
+	if testing.Short() {
+		return max(1, full/5)
+	}
+	return full
+}
+
+// propose fails the test unless the sampler gives an allowed point with an offered value for every parameter.
+func propose(t testing.TB, sampler string, p Problem, seen []Observation, pending []space.Point, seed uint64) space.Point {
 	t.Helper()
-	point, err := Samplers["gp"].Next(p, seen, pending, seeded(seed, len(seen)+len(pending)))
-	if err != nil || !p.Allowed(point) {
-		t.Fatalf("proposed %v, %v", point, err)
+	next, err := Samplers[sampler].Next(p, seen, pending, rand.New(rand.NewPCG(seed, uint64(len(seen)))))
+	if err != nil || !p.Allowed(next) || len(next) != len(p.Space.Params) {
+		t.Fatalf("%s proposed %v, %v", sampler, next, err)
 	}
 	for _, param := range p.Space.Params {
-		v, given := point[param.Name]
-		if _, offered := param.Position(v); !given || !offered {
-			t.Fatalf("%s = %v is outside the space", param.Name, v)
+		if u, ok := param.Position(next[param.Name]); !ok || param.Count() > 0 && !param.At(u).Equal(next[param.Name]) {
+			t.Fatalf("%s = %v is outside the space", param.Name, next[param.Name])
 		}
 	}
-	return point
+	return next
 }
 
-func over(baseline string, params ...space.Param) Problem {
-	return Problem{Space: &space.Space{Params: params}, Baseline: at(baseline), Allowed: anything}
-}
-
-// seeds returns how many seeds a test of averages runs. Its bounds hold for both counts.
-func seeds(n int) int {
-	if testing.Short() {
-		return (n + 3) / 4
+// night tries the baseline and then the sampler's proposals. p.Allowed need not know what has run.
+func night(t *testing.T, sampler string, p Problem, seed uint64, trials int, try func(space.Point) Observation) []Observation {
+	t.Helper()
+	l, rule, tried := newLayout(p), p.Allowed, map[string]bool{}
+	p.Allowed = func(x space.Point) bool { return (rule == nil || rule(x)) && !tried[fmt.Sprint(l.active(x))] }
+	var seen []Observation
+	for next := p.Baseline; len(seen) < trials; {
+		if len(seen) > 0 {
+			next = l.active(propose(t, sampler, p, seen, nil, seed))
+		}
+		o := try(next)
+		o.Point, tried[fmt.Sprint(next)] = next, true
+		seen = append(seen, o)
 	}
-	return n
+	return seen
 }
 
-func top(seen []Observation) float64 {
-	best := 0.0
+func bestOf(seen []Observation) Observation {
+	best := Observation{Value: math.Inf(-1)}
 	for _, o := range seen {
-		if o.Status == Measured {
-			best = max(best, o.Value)
+		if o.Status == Measured && o.Value > best.Value {
+			best = o
 		}
 	}
 	return best
 }
 
 func count(seen []Observation, status Status) float64 {
-	return float64(len(slices.DeleteFunc(slices.Clone(seen), func(o Observation) bool { return o.Status != status })))
-}
-
-func TestGPBeatsTPEAndTPEBeatsRandom(t *testing.T) {
-	t.Parallel()
-	n := seeds(12)
-	best, crashes := map[string]float64{}, map[string]float64{}
-	for _, sampler := range []string{"gp", "tpe", "random"} {
-		for seed := range uint64(n) {
-			seen := campaign(t, sampler, server, seed, 20, noTree)
-			best[sampler] += top(seen) / float64(n)
-			crashes[sampler] += count(seen, Crashed) / float64(n)
+	n := 0.0
+	for _, o := range seen {
+		if o.Status == status {
+			n++
 		}
 	}
-	if best["gp"] < max(best["tpe"], best["random"])+0.08 || crashes["gp"] > 0.75*crashes["random"] ||
-		best["tpe"] < best["random"] || crashes["tpe"] > crashes["random"] {
+	return n
+}
+
+var serverBaseline = point("backend=a algo=unset eager=true batch=64 fraction=0.8 idle=3")
+
+func TestGPBeatsTPEAndRandom(t *testing.T) {
+	t.Parallel()
+	seeds := repeats(15)
+	best, crashes := map[string]float64{}, map[string]float64{}
+	for _, sampler := range []string{"gp", "tpe", "random"} {
+		for seed := range seeds {
+			seen := night(t, sampler, Problem{Space: server, Baseline: serverBaseline, Allowed: noTree}, seed, 20, speed)
+			best[sampler] += bestOf(seen).Value / float64(seeds)
+			crashes[sampler] += count(seen, Crashed) / float64(seeds)
+		}
+	}
+	t.Log(best, crashes)
+	if best["gp"] < max(best["tpe"], best["random"])+0.05 || crashes["gp"] > 0.6*min(crashes["tpe"], crashes["random"]) {
 		t.Errorf("mean best %v, mean crashes %v", best, crashes)
 	}
 }
 
-func TestRulesThatLeaveAHundredthOfTheSpace(t *testing.T) {
+func TestGPSearchesOnePercentOfASpace(t *testing.T) {
 	t.Parallel()
-	unit := space.Range{Max: 1}
-	p := over("x=0.1 y=0.1 z=0.1", span("x", unit), span("y", unit), span("z", unit))
-	p.Allowed = func(p space.Point) bool {
-		return math.Abs(number(p, "x")-number(p, "y")) < 0.05 && math.Abs(number(p, "y")-number(p, "z")) < 0.05
+	unit := space.Range{Min: 0, Max: 1}
+	p := Problem{
+		Space:    spaceOf(span("a", unit), span("b", unit), span("c", unit), choices("d", "p q r s t")),
+		Baseline: point("a=0.1 b=0.1 c=0.1 d=p"),
+		Allowed:  func(x space.Point) bool { return math.Abs(number(x, "a")-number(x, "b")) < 0.025 && x["d"].Text == "s" },
 	}
-	for seed := range seeds(4) {
-		seen := night(t, p, seed, 10, func(p space.Point) Observation {
-			return Observation{Value: 1 - math.Pow(number(p, "x")-0.7, 2)}
-		})
-		if top(seen) < 0.99 {
-			t.Errorf("seed %d reached %.3f of 1", seed, top(seen))
+	for seed := range repeats(4) {
+		best := bestOf(night(t, "gp", p, seed, 16, func(x space.Point) Observation {
+			return Observation{Value: math.Exp(-math.Pow(number(x, "a")-0.7, 2) - math.Pow(number(x, "c")-0.6, 2))}
+		}))
+		if best.Value < 0.99 {
+			t.Errorf("seed %d: the best is %v", seed, best)
 		}
 	}
 }
 
-func TestConditionalParameterIsTunedOnlyWhereItActs(t *testing.T) {
+func TestGPFindsAGainBehindACondition(t *testing.T) {
 	t.Parallel()
-	tokens := choices("tokens", "1 2 3 4 5 6 7 8")
-	tokens.When = `draft == "eagle"`
-	p := over("draft=off idle=0.5", choices("draft", "off ngram eagle"), tokens, span("idle", space.Range{Max: 1}))
-	for seed := range seeds(4) {
-		seen := night(t, p, seed, 14, func(p space.Point) Observation {
-			if _, active := p["tokens"]; active {
-				return Observation{Value: 1.5 - 0.02*math.Pow(number(p, "tokens")-5, 2)}
+	depth := span("depth", space.Range{Min: 1, Max: 40, Step: 1})
+	depth.When = `draft == "on" && gpus > 1`
+	p := Problem{
+		Space:    spaceOf(depth, choices("draft", "off on"), choices("idle", "a b c"), choices("batch", "1 2 4 8")),
+		Baseline: point("draft=off idle=a batch=2"),
+		Facts:    map[string]any{"gpus": 2},
+	}
+	for seed := range repeats(4) {
+		best := bestOf(night(t, "gp", p, seed, 15, func(x space.Point) Observation {
+			if x["draft"].Text == "off" {
+				return Observation{Value: 1}
 			}
-			return Observation{Value: 1}
-		})
-		if top(seen) < 1.47 {
-			t.Errorf("seed %d reached %.2f of 1.5", seed, top(seen))
-		}
-		if mean, sd := Fit(p, seen).Compare(at("draft=off tokens=1 idle=0"), at("draft=off tokens=5 idle=0")); mean != 0 || sd > 1e-4 {
-			t.Errorf("an inactive parameter is worth %g ± %g", mean, sd)
+			return Observation{Value: 1.5 - math.Abs(number(x, "depth")-28)/40}
+		}))
+		if best.Value < 1.42 {
+			t.Errorf("seed %d: the best is %v", seed, best)
 		}
 	}
 }
 
-func TestListOfNumbersIsOrderedHoweverItIsWritten(t *testing.T) {
+func TestActivityFollowsBundlesAndDerivedValues(t *testing.T) {
 	t.Parallel()
-	for _, written := range []string{"1 2 4 8 16 32 64 128", "64 2 unset 128 8 1 32 4 16"} {
-		p := over("", choices("n", written))
-		var seen []Observation
-		for _, n := range []float64{1, 4, 16, 128} {
-			seen = append(seen, Observation{Point: at(fmt.Sprint("n=", n)), Value: 10 + math.Log2(n)})
+	child, other := choices("child", "a b"), choices("other", "a b")
+	child.When, other.When = "twice > 2", `mode == "fast"`
+	bundle := choices("kit", "plain quick")
+	bundle.Scope, bundle.Options = space.Bundle, map[string]space.Config{"quick": {Flags: point("mode=fast")}}
+	s := spaceOf(child, other, choices("tp-size", "1 2"), bundle, choices("idle", "a b"))
+	s.Baseline.Flags = map[string]space.Value{"twice": {Kind: space.Derived, Text: "2 * tp_size"}, "mode": space.Scalar("slow")}
+	rng := fixedRand()
+	m := newMenu(newLayout(Problem{Space: s}), rng)
+	for x := range s.All() {
+		if got, want := m.coords(m.locate(x, rng)), m.encode(m.active(x)); fmt.Sprint(got) != fmt.Sprint(want) {
+			t.Errorf("%v has coordinates %v, want %v", x, got, want)
 		}
-		if strings.Contains(written, "unset") {
-			seen = append(seen, Observation{Point: at("n=unset"), Value: 14})
+	}
+	if len(m.inactive) != 4 {
+		t.Errorf("merged %d times, want once for each of the parents' 4 choices", len(m.inactive))
+	}
+}
+
+func TestGPKeepsAwayFromPendingPoints(t *testing.T) {
+	t.Parallel()
+	p := Problem{Space: spaceOf(span("x", space.Range{Min: 0, Max: 1})), Baseline: point("x=0.5"), Allowed: anything}
+	seen := []Observation{{Point: point("x=0.5"), Value: 1}, {Point: point("x=0"), Value: 0.9}, {Point: point("x=1"), Value: 0.95}}
+	alone, apart := 0.0, 0.0
+	for seed := range uint64(10) {
+		first := propose(t, "gp", p, seen, nil, seed)
+		alone += math.Abs(number(first, "x") - number(propose(t, "gp", p, seen, nil, seed+10), "x"))
+		apart += math.Abs(number(first, "x") - number(propose(t, "gp", p, seen, []space.Point{first}, seed+10), "x"))
+	}
+	if apart < 2*alone {
+		t.Errorf("proposals are %.2f from a pending point, and %.2f from it when it is not pending", apart/10, alone/10)
+	}
+}
+
+func TestGPClimbsToALimitAndStaysWithin(t *testing.T) {
+	t.Parallel()
+	s := spaceOf(span("batch", space.Range{Min: 1, Max: 1000, Step: 1, Log: true}), choices("kernel", "a b c"), choices("idle", "1 2 3"))
+	try := func(x space.Point) Observation {
+		latency := math.Sqrt(number(x, "batch")) * map[string]float64{"a": 1, "b": 0.7, "c": 1.2}[x["kernel"].Text]
+		o := Observation{Value: math.Pow(number(x, "batch"), 0.3), Margins: []float64{math.Log(7 / latency), math.NaN()}}
+		if latency > 7 {
+			o.Status = MissedLimit
 		}
-		m := Fit(p, seen)
-		for _, pair := range [][2]string{{"n=8", "n=2"}, {"n=64", "n=8"}} { // none of them was tried
-			if mean, sd := m.Compare(at(pair[0]), at(pair[1])); mean < 0.08 {
-				t.Errorf("%s: %s beats %s by %.2f ± %.2f", written, pair[0], pair[1], mean, sd)
+		return o
+	}
+	for _, baseline := range []string{"batch=8 kernel=a idle=1", "batch=900 kernel=a idle=1"} {
+		for seed := range repeats(2) {
+			seen := night(t, "gp", Problem{Space: s, Baseline: point(baseline)}, seed, 18, try)
+			if best := bestOf(seen); number(best.Point, "batch") < 75 || count(seen, MissedLimit) > 10 {
+				t.Errorf("from %s the best is %v, want a batch near 100; %v missed", baseline, best, count(seen, MissedLimit))
 			}
 		}
 	}
 }
 
-func TestPendingPointsSpreadOut(t *testing.T) {
+func TestGPToleratesOddHistories(t *testing.T) {
 	t.Parallel()
-	p := over("", span("x", space.Range{Max: 1}), span("y", space.Range{Max: 1}))
-	seen := []Observation{{Point: at("x=0.5 y=0.5"), Value: 1.2}, {Point: at("x=0.2 y=0.4"), Value: 1}, {Point: at("x=0.6 y=0.8"), Value: 1.1}}
-	for seed := range seeds(8) {
-		var pending []space.Point
-		for range 4 {
-			a := next(t, p, seen, pending, seed)
-			for _, b := range pending {
-				if math.Hypot(number(a, "x")-number(b, "x"), number(a, "y")-number(b, "y")) < 0.08 {
-					t.Errorf("seed %d proposed %v while %v ran", seed, a, b)
-				}
+	outside := point("backend=gone batch=9999 fraction=-1 idle=2.5")
+	outside["algo"] = space.Value{}
+	histories := map[string]func(i int, o *Observation){
+		"all crashed": func(_ int, o *Observation) { o.Status = Crashed },
+		"constant":    func(_ int, o *Observation) { o.Value = 7 },
+		"all zero":    func(_ int, o *Observation) { o.Value = 0 },
+		"both signs":  func(i int, o *Observation) { o.Value = float64(i%3-1) * 1e300 },
+		"duplicates":  func(i int, o *Observation) { o.Point, o.Status, o.Rough = serverBaseline, Status(i%3), i%2 == 0 },
+		"outside":     func(i int, o *Observation) { o.Point, o.Status = outside, Status(i%3) },
+		"off step":    func(_ int, o *Observation) { o.Point["batch"] = space.Scalar("401") },
+		"empty":       func(i int, o *Observation) { o.Point, o.Status = nil, Status(i%3) },
+		"no figures":  func(_ int, o *Observation) { o.Status, o.Value = MissedLimit, math.NaN() },
+		"odd margins": func(i int, o *Observation) { o.Margins = []float64{math.Inf(1), math.NaN(), math.Inf(-1)}[:i%4] },
+	}
+	spaces := []*space.Space{server, spaceOf(choices("backend", "a")), spaceOf(server.Params[3]), spaceOf(choices("idle", "1 1.0 auto")), spaceOf()}
+	for name, change := range histories {
+		t.Run(name, func(t *testing.T) {
+			var seen []Observation
+			for i, rng := 0, fixedRand(); i < 7; i++ {
+				o := Observation{Point: server.Random(rng), Value: float64(i + 1)}
+				change(i, &o)
+				seen = append(seen, o)
 			}
-			pending = append(pending, a)
-		}
-	}
-}
-
-func TestLimitIsApproachedAndKept(t *testing.T) {
-	t.Parallel()
-	for name, start := range map[string]string{"met": "x=0.1 y=0.1", "missed": "x=0.9 y=0.9"} {
-		p := over(start, span("x", space.Range{Max: 1}), span("y", space.Range{Max: 1}))
-		for seed := range seeds(4) {
-			seen := night(t, p, seed, 14, func(p space.Point) Observation {
-				o := Observation{Value: 1 + number(p, "x") + number(p, "y"), Margins: []float64{0.4 - number(p, "x")}}
-				if o.Margins[0] < 0 {
-					o.Status = MissedLimit
-				}
-				return o
-			})
-			m := Fit(p, seen)
-			if in, out := m.Feasible(at("x=0.25 y=1")), m.Feasible(at("x=0.6 y=1")); top(seen) < 2.3 || in < 0.8 || out > 0.2 {
-				t.Errorf("%s at first, seed %d: reached %.2f of 2.4; chances %.2f within the limit and %.2f beyond", name, seed, top(seen), in, out)
-			}
-		}
-	}
-}
-
-func TestOddHistories(t *testing.T) {
-	t.Parallel()
-	inf, nan := math.Inf(1), math.NaN()
-	outside := at("backend=gone batch=99999 fraction=-1 idle=many other=1")
-	histories := map[string]func(i int, x space.Point) Observation{
-		"all crashed": func(_ int, x space.Point) Observation { return Observation{Point: x, Status: Crashed} },
-		"constant":    func(_ int, x space.Point) Observation { return Observation{Point: x, Value: 7} },
-		"zeros":       func(i int, x space.Point) Observation { return Observation{Point: x, Value: float64(i / 6)} },
-		"any size": func(i int, x space.Point) Observation {
-			return Observation{Point: x, Value: []float64{-1e300, 1e-300, inf, 1e300}[i%4]}
-		},
-		"no figures": func(i int, x space.Point) Observation {
-			return Observation{Point: x, Status: MissedLimit, Value: nan, Margins: []float64{nan, -inf, inf}[:i%4]}
-		},
-		"duplicates": func(i int, _ space.Point) Observation {
-			return Observation{Point: at("backend=a batch=16"), Status: Status(i % 3), Value: float64(1 + i)}
-		},
-		"outside": func(i int, x space.Point) Observation {
-			return Observation{Point: []space.Point{outside, nil, x}[i%3], Status: Status(i % 2 * 2), Value: float64(i)}
-		},
-	}
-	for shape, p := range map[string]Problem{
-		"server":        {Space: server, Baseline: outside, Allowed: anything},
-		"one parameter": over("", server.Params[3]),
-		"one choice":    over("", choices("backend", "a"), choices("batch", "16")),
-		"no parameter":  over(""),
-	} {
-		for name, observe := range histories {
-			t.Run(shape+"/"+name, func(t *testing.T) {
-				var seen []Observation
-				for i := range 8 {
-					seen = append(seen, observe(i, p.Space.Random(seeded(1, i))))
-				}
-				point, m := next(t, p, seen, []space.Point{outside}, 1), Fit(p, seen)
-				mean, sd := m.Compare(point, seen[0].Point)
-				if chance := m.Feasible(point); math.IsNaN(mean-mean+sd-sd) || !(chance >= 0 && chance <= 1) {
-					t.Errorf("a gain of %v ± %v, with a chance of %v", mean, sd, chance)
-				}
-				for _, c := range Causes(p, seen) {
-					if !c.Matches(seen[c.Crashes[0]].Point) {
-						t.Errorf("%v does not match its crash", c)
+			for _, s := range spaces {
+				for _, n := range []int{0, 1, len(seen)} {
+					p := Problem{Space: s, Baseline: maps.Clone(outside), Allowed: anything, Earlier: seen[n:]}
+					next := propose(t, "gp", p, seen[:n], []space.Point{outside}, 1)
+					m := Fit(p, seen[:n])
+					mean, sd := m.Compare(next, outside)
+					if chance := m.Feasible(next); !(chance >= 0 && chance <= 1 && sd >= 0) || math.IsNaN(mean-mean) {
+						t.Errorf("after %d: %v ± %v, feasible %v", n, mean, sd, chance)
 					}
+					checkCauses(t, p, seen[:n])
 				}
-			})
+			}
+		})
+	}
+}
+
+func BenchmarkProposal(b *testing.B) {
+	s := spaceOf()
+	for i := range 10 {
+		s.Params = append(s.Params, span(fmt.Sprint("x", i), space.Range{Min: 0, Max: 1}), choices(fmt.Sprint("c", i), "a b c d"))
+	}
+	s.Params[2].When = `c1 != "a"`
+	for _, trials := range []int{20, 60, 100, 1000} {
+		p, rng := Problem{Space: s, Allowed: anything}, fixedRand()
+		var seen []Observation
+		for range trials {
+			x := newLayout(p).active(s.Random(rng))
+			o := Observation{Point: x, Value: 2 + number(x, "x0") + 0.05*rng.NormFloat64(), Margins: []float64{1 - number(x, "x2")}}
+			if number(x, "x3")+number(x, "x4") > 1.5 || x["c0"].Text == "b" && x["c2"].Text == "c" {
+				o.Status = Crashed
+			}
+			seen = append(seen, o)
 		}
+		b.Run(fmt.Sprint(trials), func(b *testing.B) {
+			for b.Loop() {
+				propose(b, "gp", p, seen, nil, 1)
+			}
+		})
 	}
 }

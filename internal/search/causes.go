@@ -22,8 +22,7 @@ type Condition struct {
 }
 
 // Causes returns, likeliest first, the small sets of settings that may explain the crashes in p.Earlier
-// followed by seen. It asks the model that steers the sampler, and lists no set that a passing launch matches,
-// unless that launch was rough and the crashes late.
+// followed by seen. It asks the model that steers the sampler, and lists no set that a passing launch matches.
 func Causes(p Problem, seen []Observation) []Cause {
 	l, rng := newLayout(p), fixedRand()
 	all, launches := slices.Concat(p.Earlier, seen), l.launches(seen)

@@ -3,6 +3,7 @@ package search
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -10,168 +11,179 @@ import (
 	"github.com/ringtune/ringtune/space"
 )
 
-// at reads a point from "name=value" pairs.
-func at(settings string) space.Point {
-	point := space.Point{}
-	for setting := range strings.FieldsSeq(settings) {
-		name, v, _ := strings.Cut(setting, "=")
-		point[name] = scalar(v)
-	}
-	return point
-}
+var (
+	engine = spaceOf(
+		choices("attention", "triton flashinfer fa3"), choices("cache", "auto e4m3 e5m2"), choices("policy", "fcfs lpm"),
+		choices("chunk", "16384 2048 4096 8192"), span("fraction", space.Range{Min: 0.8, Max: 0.96, Step: 0.01}), choices("algo", "auto Ring Tree"),
+	)
+	engineBaseline = point("attention=triton cache=auto policy=fcfs chunk=4096 fraction=0.85 algo=auto")
+)
 
-func TestRoughPassDoesNotClearALateCrash(t *testing.T) {
-	p := Problem{Space: &space.Space{Params: []space.Param{choices("backend", "a b c"), choices("page", "w x y z")}}}
-	for _, c := range []struct{ late, rough, blamed bool }{{true, true, true}, {true, false, false}, {false, true, false}} {
-		seen := []Observation{{Point: at("backend=b page=w"), Value: 1, Rough: c.rough}}
-		for _, page := range []string{"x", "y"} {
-			seen = append(seen,
-				Observation{Point: at("backend=a page=" + page), Value: 1},
-				Observation{Point: at("backend=b page=" + page), Status: Crashed, Crash: Crash{Late: c.late}})
+// crashing returns a server that is fastest where the usual faults lie.
+func crashing(fault func(space.Point) bool) func(space.Point) Observation {
+	gains := map[string]float64{"fa3": 0.2, "flashinfer": 0.1, "e5m2": 0.15, "e4m3": 0.1, "Tree": 0.05}
+	return func(x space.Point) Observation {
+		if fault(x) {
+			return Observation{Point: x, Status: Crashed}
 		}
-		seen = append(seen, Observation{Point: at("backend=a page=z"), Value: 1})
-		untried := at("backend=b page=z")
-		blamed := slices.ContainsFunc(Causes(p, seen), func(c Cause) bool { return c.Matches(untried) })
-		if feasible := Fit(p, seen).Feasible(untried); blamed != c.blamed || feasible < 0.3 != c.blamed {
-			t.Errorf("%+v: blamed is %v, and the chance of running %.2f", c, blamed, feasible)
-		}
+		logs := gains[x["attention"].Text] + gains[x["cache"].Text] + gains[x["algo"].Text] + number(x, "fraction")
+		return Observation{Point: x, Value: math.Exp(logs) * math.Pow(number(x, "chunk"), 0.05)}
 	}
 }
 
-var engine = over("backend=a dtype=a algo=a eager=a memory=0.8 chunk=2048",
-	choices("backend", "a b c d"), choices("dtype", "a b c"), choices("algo", "a b c"), choices("eager", "a b"),
-	choices("memory", "0.7 0.8 0.85 0.9 0.95"), choices("chunk", "1024 2048 4096 8192 16384"))
+func badPair(x space.Point) bool { return x["attention"].Text == "fa3" && x["cache"].Text == "e5m2" }
 
-func brokenPair(p space.Point) bool { return p["backend"].Text == "b" && p["dtype"].Text == "c" }
+func badAlgo(x space.Point) bool { return x["algo"].Text == "Tree" }
 
-func brokenWord(p space.Point) bool { return p["algo"].Text == "c" }
+func tooBig(x space.Point) bool { return number(x, "fraction") >= 0.9 && number(x, "chunk") >= 8192 }
 
-func outOfMemory(p space.Point) bool { return number(p, "memory") >= 0.9 && number(p, "chunk") >= 8192 }
-
-// tempting makes what crashes look as if it would be the best.
-func tempting(crashes func(space.Point) bool) func(space.Point) Observation {
-	return func(p space.Point) Observation {
-		if crashes(p) {
-			return Observation{Status: Crashed}
-		}
-		worth := map[string]float64{"b": 0.15, "c": 0.05}[p["backend"].Text] + map[string]float64{"b": 0.03, "c": 0.1}[p["dtype"].Text]
-		return Observation{Value: math.Exp(worth + number(p, "memory")/2 + math.Log2(number(p, "chunk"))/40)}
-	}
-}
-
-func randomTrials(seed, trials int, crashes func(space.Point) bool) []Observation {
-	var seen []Observation
-	for i := range trials {
-		point := engine.Space.Random(seeded(seed, i))
-		o := tempting(crashes)(point)
-		o.Point = point
-		seen = append(seen, o)
-	}
-	return seen
-}
-
-func spell(c Cause) string {
+func describe(c Cause) string {
 	var words []string
-	for _, condition := range c.Conditions {
-		words = append(words, condition.Param+condition.Operator+condition.Value.Text)
+	for _, c := range c.Conditions {
+		words = append(words, c.Param+c.Operator+c.Value.String())
 	}
 	return strings.Join(words, " ")
 }
 
-func TestCauseIsFoundAndWithdrawn(t *testing.T) {
-	t.Parallel()
-	for want, crashes := range map[string]func(space.Point) bool{
-		"algo==c": brokenWord, "backend==b dtype==c": brokenPair, "memory>=0.9 chunk>=8192": outOfMemory,
-	} {
-		seen := randomTrials(1, 80, crashes)
-		p := engine
-		p.Earlier = seen[:30]
-		causes := Causes(p, seen[30:])
-		if len(causes) == 0 || spell(causes[0]) != want || causes[0].Chance < 0.9 || float64(len(causes[0].Crashes)) != count(seen, Crashed) {
-			t.Fatalf("got %v, want %s", causes, want)
+func sure(c Cause) bool { return c.Chance >= 0.9 && len(c.Crashes) >= 2 }
+
+// checkCauses returns the causes, after checking what holds for any history.
+func checkCauses(t *testing.T, p Problem, seen []Observation) []Cause {
+	t.Helper()
+	causes, all := Causes(p, seen), slices.Concat(p.Earlier, seen)
+	for n, c := range causes {
+		if len(c.Conditions) == 0 || len(c.Crashes) == 0 || !(c.Chance >= 0 && c.Chance <= 1) || n > 0 && c.Chance > causes[n-1].Chance {
+			t.Errorf("cause %d is %v", n, c)
 		}
-		crashed := seen[causes[0].Crashes[0]]
-		if crashed.Status != Crashed {
-			t.Errorf("%s explains a pass", want)
-		}
-		for _, c := range Causes(p, append(seen[30:], Observation{Point: crashed.Point, Value: 1})) {
-			if c.Matches(crashed.Point) {
-				t.Errorf("%s stands after %v passed", spell(c), crashed.Point)
+		for i, o := range all {
+			if matches := c.Matches(o.Point); matches && o.Status != Crashed || !matches && slices.Contains(c.Crashes, i) {
+				t.Errorf("%v is at odds with launch %d, %v", c, i, o)
 			}
 		}
 	}
+	return causes
 }
 
-func TestFailuresWordsPickTheCause(t *testing.T) {
+func TestCausesAreFound(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"backend", "algo"} {
-		seen := []Observation{
-			{Point: engine.Baseline, Value: 1},
-			{Point: at("backend=b dtype=a algo=b eager=a memory=0.8 chunk=2048"), Status: Crashed, Crash: Crash{Named: []string{name}}},
+	for want, fault := range map[string]func(space.Point) bool{
+		"attention==fa3 cache==e5m2": badPair,
+		"algo==Tree":                 badAlgo,
+		"chunk>=8192 fraction>=0.9":  tooBig,
+		"fraction<=0.82":             func(x space.Point) bool { return number(x, "fraction") <= 0.82 },
+	} {
+		seen := survey(engine, 80, crashing(fault))
+		p := Problem{Space: engine, Earlier: seen[:30]}
+		causes := checkCauses(t, p, seen[30:])
+		if len(causes) == 0 || len(causes) > 2 || describe(causes[0]) != want || !sure(causes[0]) || len(causes[0].Crashes) != int(count(seen, Crashed)) {
+			t.Errorf("got %v, want %s", causes, want)
 		}
-		if causes := Causes(engine, seen); len(causes) == 0 || spell(causes[0]) != name+"==b" {
-			t.Errorf("the failure named %s, and the causes are %v", name, causes)
+		if again := Causes(p, seen[30:]); fmt.Sprint(again) != fmt.Sprint(causes) {
+			t.Errorf("got %v, and then %v", causes, again)
 		}
 	}
 }
 
-// A sure cause becomes a rule that prunes, so what it matches must nearly always crash.
-func TestSureCausesAreSeldomFalse(t *testing.T) {
+func TestAPassWithdrawsACause(t *testing.T) {
 	t.Parallel()
-	crashes := func(p space.Point) bool { return brokenPair(p) || brokenWord(p) || outOfMemory(p) }
-	everything := slices.Collect(engine.Space.All())
-	var sure, wrong float64
-	for seed := range seeds(12) {
-		for _, seen := range [][]Observation{night(t, engine, seed, 20, tempting(crashes)), randomTrials(seed, 20, crashes)} {
-			judged := map[string]bool{}
-			for n := range seen {
-				for _, c := range Causes(engine, seen[:n+1]) {
-					if c.Chance < 0.9 || len(c.Crashes) < 2 || judged[spell(c)] {
-						continue
-					}
-					judged[spell(c)] = true
-					matched := slices.DeleteFunc(slices.Clone(everything), func(p space.Point) bool { return !c.Matches(p) })
-					all := float64(len(matched))
-					sure, wrong = sure+1, wrong+float64(len(slices.DeleteFunc(matched, crashes)))/all
+	seen := survey(engine, 60, crashing(badPair))
+	seen = append(seen, Observation{Point: with(engineBaseline, "attention=fa3 cache=e5m2"), Status: MissedLimit})
+	for _, c := range checkCauses(t, Problem{Space: engine}, seen) {
+		if describe(c) == "attention==fa3 cache==e5m2" {
+			t.Errorf("%v still stands", c)
+		}
+	}
+}
+
+func TestManyCrashesOfTwoKinds(t *testing.T) {
+	t.Parallel()
+	seen := survey(engine, 300, func(x space.Point) Observation {
+		o := crashing(func(x space.Point) bool { return badAlgo(x) || badPair(x) })(x)
+		o.Crash.Kind = fmt.Sprint(badAlgo(x))
+		return o
+	})
+	var got []string
+	for _, c := range checkCauses(t, Problem{Space: engine}, seen) {
+		got = append(got, describe(c))
+	}
+	if slices.Sort(got); !slices.Equal(got, []string{"algo==Tree", "attention==fa3 cache==e5m2"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestTheFailuresOwnWordsDecide(t *testing.T) {
+	t.Parallel()
+	crashed := with(engineBaseline, "attention=fa3 algo=Tree fraction=0.95")
+	for want, crash := range map[string]Crash{
+		"algo==Tree":     {Named: []string{"algo"}},
+		"attention==fa3": {Named: []string{"attention", "not-searched"}},
+		"fraction>=0.95": {Resource: true},
+	} {
+		causes := checkCauses(t, Problem{Space: engine}, []Observation{{Point: engineBaseline}, {Point: crashed, Status: Crashed, Crash: crash}})
+		if len(causes) == 0 || describe(causes[0]) != want {
+			t.Errorf("%+v: got %v, want %s", crash, causes, want)
+		}
+	}
+}
+
+// Histories of few changes are the hard case, since the crashes share most of their innocent settings.
+func TestSureCausesAreSeldomWrong(t *testing.T) {
+	t.Parallel()
+	var rules, misses float64
+	for seed := range repeats(60) {
+		rng := rand.New(rand.NewPCG(seed, 2))
+		fault := []func(space.Point) bool{badPair, badAlgo, tooBig}[seed%3]
+		seen := []Observation{{Point: engineBaseline}}
+		for range 25 {
+			x := engine.Random(rng)
+			for _, param := range engine.Params {
+				if rng.IntN(2) == 0 {
+					x[param.Name] = bestOf(seen).Point[param.Name]
+				}
+			}
+			o := crashing(fault)(x)
+			if rng.IntN(30) == 0 { // a crash that no setting caused
+				o.Status = Crashed
+			}
+			seen = append(seen, o)
+		}
+		for _, c := range checkCauses(t, Problem{Space: engine}, seen) {
+			const probes = 20
+			for n := 0; sure(c) && n < probes; {
+				if x := engine.Random(rng); c.Matches(x) {
+					n, rules = n+1, rules+1.0/probes
+					misses += count([]Observation{crashing(fault)(x)}, Measured) / probes
 				}
 			}
 		}
 	}
-	if sure < float64(seeds(12))/3 || wrong > 0.1*sure {
-		t.Errorf("of the points that %v sure causes match, %.2f run", sure, wrong/sure)
+	t.Logf("%.0f rules; %.1f%% of the points that they prune would run", rules, 100*misses/rules)
+	if rules < 0.3*float64(repeats(60)) || misses > 0.1*rules {
+		t.Fail()
 	}
 }
 
-func TestBrokenSettingsCostFewLaunchesAndThenNone(t *testing.T) {
+func TestACrashCostsFewLaunchesAndNoneTheSecondNight(t *testing.T) {
 	t.Parallel()
-	for name, crashes := range map[string]func(space.Point) bool{"word": brokenWord, "pair": brokenPair} {
-		n, mean := seeds(6), 0.0
-		for seed := range n {
-			p := engine
-			p.Earlier = night(t, p, seed, 20, tempting(crashes))
-			first := count(p.Earlier, Crashed)
-			mean += first / float64(n)
-			if second := count(night(t, p, seed+n, 15, tempting(crashes)), Crashed); first > 0 && second > 0 {
-				t.Errorf("%s, seed %d: %v crashes on the second night", name, seed, second)
+	for name, fault := range map[string]func(space.Point) bool{"one setting": badAlgo, "two settings": badPair} {
+		seeds, crashes := repeats(5), 0.0
+		for seed := range seeds {
+			p := Problem{Space: engine, Baseline: engineBaseline}
+			first := night(t, "gp", p, seed, 30, crashing(fault))
+			crashes += count(first, Crashed) / float64(seeds)
+			// The least that a night can leave behind is one crash, with nothing after it.
+			p.Earlier = first
+			if end := slices.IndexFunc(first, func(o Observation) bool { return o.Status == Crashed }); end < 0 {
+				continue
+			} else if seed%2 == 0 {
+				p.Earlier = first[:end+1]
+			}
+			if again := count(night(t, "gp", p, seed+100, 25, crashing(fault)), Crashed); again > 0 {
+				t.Errorf("%s, seed %d: %v crashes the second night", name, seed, again)
 			}
 		}
-		if mean > 3 || mean < 0.5 {
-			t.Errorf("%s: %.1f crashes on the first night, want some and at most 3", name, mean)
+		if t.Log(name, crashes); crashes == 0 || crashes > 3 {
+			t.Errorf("%s: %.1f crashes a night", name, crashes)
 		}
-	}
-}
-
-func TestSharedResourceHasASlantedEdge(t *testing.T) {
-	t.Parallel()
-	p := over("", span("x", space.Range{Max: 1}), span("y", space.Range{Max: 1}))
-	var seen []Observation
-	for _, x := range []float64{0.1, 0.3, 0.7, 0.9} {
-		seen = append(seen,
-			Observation{Point: at(fmt.Sprint("x=", x, " y=", 0.9-x)), Value: 1},
-			Observation{Point: at(fmt.Sprint("x=", x, " y=", 1.1-x)), Status: Crashed, Crash: Crash{Resource: true}})
-	}
-	m := Fit(p, seen)
-	if in, out := m.Feasible(at("x=0.4 y=0.4")), m.Feasible(at("x=0.62 y=0.62")); in < 0.7 || out > 0.4 {
-		t.Errorf("the chance of running is %.2f inside the edge and %.2f outside", in, out)
 	}
 }

@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	nearDraws   = 300 // candidates around the best trials
+	nearDraws   = 200 // candidates around the best trials
 	randomDraws = 40
-	climbRounds = 5
-	climbDraws  = 120 // candidates in each round
+	climbRounds = 7
+	climbDraws  = 80  // candidates in each round
 	eliteSize   = 5   // candidates that a round starts from
 	maxRefusals = 200 // of Allowed in each round, because it is slow
 )
@@ -25,7 +25,7 @@ type candidate struct {
 // climber looks for the allowed pick with the highest score.
 type climber struct {
 	*menu
-	score func(unit.Point) float64
+	score func([]unit.Point) []float64
 	rng   *rand.Rand
 	met   map[string]bool
 	elite []candidate // allowed, best first
@@ -34,7 +34,7 @@ type climber struct {
 // climb starts around some good picks, and from one that is known to be allowed.
 func (c *climber) climb(good []pick, allowed pick) pick {
 	c.met = map[string]bool{allowed.key(): true}
-	c.elite = []candidate{{allowed, c.score(c.coords(allowed))}}
+	c.elite = []candidate{{allowed, c.score([]unit.Point{c.coords(allowed)})[0]}}
 	picks := slices.Clone(good)
 	for i := range nearDraws {
 		picks = append(picks, c.mutate(good[i%len(good)], 1+c.rng.IntN(4)))
@@ -85,11 +85,15 @@ func (c *climber) mutate(from pick, changes int) pick {
 // admit scores the picks that are new, and lets the best allowed ones into the elite.
 func (c *climber) admit(picks []pick) {
 	var fresh []candidate
+	var xs []unit.Point
 	for _, p := range picks {
 		if key := p.key(); !c.met[key] {
 			c.met[key] = true
-			fresh = append(fresh, candidate{p, c.score(c.coords(p))})
+			fresh, xs = append(fresh, candidate{pick: p}), append(xs, c.coords(p))
 		}
+	}
+	for i, score := range c.score(xs) {
+		fresh[i].score = score
 	}
 	better := func(a, b candidate) int { return cmp.Compare(b.score, a.score) }
 	slices.SortStableFunc(fresh, better)

@@ -6,11 +6,11 @@ import (
 )
 
 const (
-	zeroGap    = 1.0  // how far below the least positive value a zero is put, in log units
-	warpScale  = 0.15 // of the compression of poor values, in log units
-	marginBend = 1.0  // margins beyond this are compressed
-	widest     = 5.0  // margin; an infinite one counts as this
-	vagueMiss  = 0.3  // the margin, either way, of a limit that gives no figure
+	zeroGap    = 1.0 // how far below the least positive value a zero is put, in log units
+	warpScale  = 0.5 // of the compression of poor values, in log units
+	marginBend = 1.0 // margins beyond this are compressed
+	widest     = 5.0 // margin; an infinite one counts as this
+	vagueMiss  = 0.3 // the margin, either way, of a limit that gives no figure
 )
 
 // logValues returns the trials' values on a log scale on which higher is still better, or NaN for none.

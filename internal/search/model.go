@@ -20,15 +20,14 @@ type Model struct {
 	crashes   *crash.Model
 }
 
-// Fit models the objective and the limits, and unlike the sampler doubts that a setting matters
-// until the trials show it. The same arguments give the same model.
+// Fit models the objective and the limits. The same arguments give the same model.
 func Fit(p Problem, seen []Observation) *Model {
-	return fit(p, seen, gp.Sceptical, fixedRand())
+	return fit(p, seen, fixedRand())
 }
 
 func fixedRand() *rand.Rand { return rand.New(rand.NewPCG(1, 1)) }
 
-func fit(p Problem, seen []Observation, stance gp.Stance, rng *rand.Rand) *Model {
+func fit(p Problem, seen []Observation, rng *rand.Rand) *Model {
 	m := &Model{layout: newLayout(p)}
 	m.crashes = crash.Fit(m.shapes, m.launches(seen), rng)
 	ran := m.rank(seen)
@@ -37,9 +36,9 @@ func fit(p Problem, seen []Observation, stance gp.Stance, rng *rand.Rand) *Model
 	for i, v := range values {
 		values[i] = m.warp.apply(v)
 	}
-	m.objective = gp.Fit(m.shapes, m.samples(ran, values), stance, rng)
+	m.objective = gp.Fit(m.shapes, m.samples(ran, values), rng)
 	for _, margins := range marginColumns(ran) {
-		m.limits = append(m.limits, gp.Fit(m.shapes, m.samples(ran, margins), stance, rng))
+		m.limits = append(m.limits, gp.Fit(m.shapes, m.samples(ran, margins), rng))
 	}
 	return m
 }
@@ -60,8 +59,12 @@ func (l *layout) launches(seen []Observation) []crash.Launch {
 	var launches []crash.Launch
 	for i, o := range slices.Concat(l.problem.Earlier, seen) {
 		launch := crash.Launch{
-			X: l.encode(o.Point), Crashed: o.Status == Crashed, Earlier: i < len(l.problem.Earlier), Brief: o.Rough,
-			Kind: o.Crash.Kind, Resource: o.Crash.Resource, Late: o.Crash.Late,
+			X: l.encode(o.Point), Crashed: o.Status == Crashed, Earlier: i < len(l.problem.Earlier),
+			Kind: o.Crash.Kind, Resource: o.Crash.Resource, Brief: o.Rough,
+		}
+		// Memory runs out as the batch fills, which even a brief trial has been through.
+		if launch.Late = o.Crash.Late && !o.Crash.Resource; launch.Late {
+			launch.Kind += ", late"
 		}
 		for j, a := range l.axes {
 			if slices.Contains(o.Crash.Named, a.param.Name) {
@@ -78,28 +81,27 @@ func (l *layout) launches(seen []Observation) []crash.Launch {
 func (m *Model) Compare(a, b space.Point) (mean, sd float64) {
 	x, y := m.encode(m.active(a)), m.encode(m.active(b))
 	gap := m.objective.Difference(x, y)
-	predict := m.objective.Predictor()
-	stretch := m.warp.stretch(gp.Mean(predict(x)), gp.Mean(predict(y)))
+	beliefs := m.objective.Predict([]unit.Point{x, y})
+	stretch := m.warp.stretch(gp.Mean(beliefs[0]), gp.Mean(beliefs[1]))
 	return stretch * gap.Mean, stretch * gap.SD
 }
 
 // Feasible is the chance that a point runs and meets every limit.
 func (m *Model) Feasible(p space.Point) float64 {
-	x := m.encode(m.active(p))
-	return (1 - m.crashes.Gauge().Risk(x).Crash) * math.Exp(m.logWithinLimits()(x))
+	return m.feasible(m.encode(m.active(p)))
 }
 
-// logWithinLimits returns a function that gives the log of a point's chance of meeting every limit.
-func (m *Model) logWithinLimits() func(unit.Point) float64 {
-	var predictors []func(unit.Point) []gp.Normal
+func (m *Model) feasible(x unit.Point) float64 {
+	xs := []unit.Point{x}
+	return m.crashes.Risks(xs)[0].Runs() * math.Exp(m.logWithinLimits(xs)[0])
+}
+
+func (m *Model) logWithinLimits(xs []unit.Point) []float64 {
+	sums := make([]float64, len(xs))
 	for _, limit := range m.limits {
-		predictors = append(predictors, limit.Predictor())
-	}
-	return func(x unit.Point) float64 {
-		sum := 0.0
-		for _, predict := range predictors {
-			sum += gp.LogPositive(predict(x))
+		for i, beliefs := range limit.Predict(xs) {
+			sums[i] += gp.LogPositive(beliefs)
 		}
-		return sum
 	}
+	return sums
 }

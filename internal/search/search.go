@@ -20,7 +20,6 @@ type Problem struct {
 
 	Baseline space.Point   // its values may lie outside the space
 	Earlier  []Observation // from other campaigns; they tell only what runs and what crashes
-	Left     int           // trials still to be proposed, this one included; 0 if unknown
 }
 
 // Status says what kind of result an observation is, from best to worst.
@@ -50,7 +49,7 @@ type Observation struct {
 type Crash struct {
 	Kind     string   // crashes of different kinds have different causes
 	Resource bool     // something ran out, which comes on as numbers grow or shrink
-	Late     bool     // it came under load, so a launch that was measured only briefly may have been spared
+	Late     bool     // it came under load or in the output check, which a Rough trial may have been spared
 	Named    []string // the parameters that the failure's own words point at
 }
 

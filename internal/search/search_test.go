@@ -17,16 +17,9 @@ import (
 func choices(name, values string) space.Param {
 	p := space.Param{Name: name, Scope: space.Flag}
 	for v := range strings.FieldsSeq(values) {
-		p.Choices = append(p.Choices, scalar(v))
+		p.Choices = append(p.Choices, space.Scalar(v))
 	}
 	return p
-}
-
-func scalar(text string) space.Value {
-	if text == "unset" {
-		return space.Value{}
-	}
-	return space.Scalar(text)
 }
 
 func span(name string, r space.Range) space.Param {
@@ -48,7 +41,7 @@ func speed(p space.Point) Observation {
 	if p["backend"].Text == "d" || fraction > 0.92 {
 		return Observation{Point: p, Status: Crashed}
 	}
-	factors := map[string]float64{"a": 0.6, "b": 1, "c": 0.7, "true": 0.7, "false": 1, "": 0.85, "Ring": 1}
+	factors := map[string]float64{"a": 0.6, "b": 1, "c": 0.7, "true": 0.7, "false": 1, "unset": 0.85, "Ring": 1}
 	value := factors[p["backend"].Text] * factors[p["eager"].Text] * factors[p["algo"].Text] *
 		math.Exp(-math.Pow(math.Log(batch/400), 2)/3) * fraction / 0.92
 	return Observation{Point: p, Value: value}
@@ -76,13 +69,34 @@ func campaign(t *testing.T, sampler string, s *space.Space, seed uint64, trials 
 
 func noTree(p space.Point) bool { return p["algo"].Text != "Tree" }
 
+func TestTPEBeatsRandomAndCrashesLess(t *testing.T) {
+	const seeds = 30
+	best, crashes := map[string]float64{}, map[string]float64{}
+	for _, sampler := range []string{"tpe", "random"} {
+		for seed := range uint64(seeds) {
+			top := 0.0
+			for _, o := range campaign(t, sampler, server, seed, 30, noTree) {
+				top = max(top, o.Value)
+				if o.Status == Crashed {
+					crashes[sampler] += 1.0 / seeds
+				}
+			}
+			best[sampler] += top / seeds
+		}
+	}
+	t.Log(best, crashes)
+	if best["tpe"] < best["random"]+0.08 || crashes["tpe"] > 0.75*crashes["random"] {
+		t.Errorf("mean best %v, mean crashes %v", best, crashes)
+	}
+}
+
 func TestSeedDecidesTheProposals(t *testing.T) {
 	for _, sampler := range []string{"gp", "tpe", "random"} {
-		first := campaign(t, sampler, server, 7, 12, noTree)
-		if diff := cmp.Diff(first, campaign(t, sampler, server, 7, 12, noTree)); diff != "" {
+		first := campaign(t, sampler, server, 7, 20, noTree)
+		if diff := cmp.Diff(first, campaign(t, sampler, server, 7, 20, noTree)); diff != "" {
 			t.Errorf("%s with one seed: %s", sampler, diff)
 		}
-		if cmp.Equal(first, campaign(t, sampler, server, 8, 12, noTree)) {
+		if cmp.Equal(first, campaign(t, sampler, server, 8, 20, noTree)) {
 			t.Errorf("%s ignores the seed", sampler)
 		}
 	}

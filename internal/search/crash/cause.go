@@ -28,7 +28,7 @@ type Cause struct {
 // Causes returns the best explanation of each crash and its serious rivals, likeliest first.
 func (m *Model) Causes(rng *rand.Rand) []Cause {
 	var causes []Cause
-	explained, g := map[int]int{}, m.Gauge()
+	explained := map[int]int{}
 	for _, c := range m.tally() {
 		support := c.worlds.share()
 		needed := slices.ContainsFunc(c.Crashes, func(i int) bool {
@@ -40,7 +40,7 @@ func (m *Model) Causes(rng *rand.Rand) []Cause {
 		for _, i := range c.Crashes {
 			explained[i]++
 		}
-		c.Chance = m.chance(g, c.Rule, rng)
+		c.Chance = m.chance(c.Rule, rng)
 		causes = append(causes, *c)
 	}
 	slices.SortStableFunc(causes, func(a, b Cause) int { return cmp.Compare(b.Chance, a.Chance) })
@@ -64,6 +64,9 @@ func (m *Model) tally() []*Cause {
 	var causes []*Cause
 	known := map[string]*Cause{}
 	for _, s := range m.suspects {
+		if s.hazard > 0 {
+			continue
+		}
 		c := m.tighten(s)
 		key := fmt.Sprint(c.Rule, c.Crashes)
 		if known[key] == nil {
@@ -78,9 +81,8 @@ func (m *Model) tally() []*Cause {
 // tighten moves a suspect's thresholds to the mildest values that crashed.
 func (m *Model) tighten(s *suspect) *Cause {
 	c := &Cause{Rule: slices.Clone(s.rule)}
-	onlyLate := m.passed(s.rule)
 	for i, launch := range m.launches {
-		if !launch.Crashed || launch.Kind != s.kind || onlyLate && !launch.Late || !s.rule.Matches(launch.X) {
+		if !launch.Crashed || launch.Kind != s.kind || !s.rule.Matches(launch.X) {
 			continue
 		}
 		for n, l := range c.Rule {
@@ -95,20 +97,28 @@ func (m *Model) tighten(s *suspect) *Cause {
 
 // chance imposes a rule on random points, and on points that passed, and gives the lower of the two risks.
 // The first doubts a rule whose crashes all shared something else; the second, one that passes come close to.
-func (m *Model) chance(g *Gauge, rule Rule, rng *rand.Rand) float64 {
-	var anywhere, nearPasses float64
+func (m *Model) chance(rule Rule, rng *rand.Rand) float64 {
+	var anywhere, nearPasses []unit.Point
 	for i := range probes {
 		x := make(unit.Point, len(m.axes))
 		for j, a := range m.axes {
 			x[j] = drawCoord(a, rng)
 		}
-		anywhere += g.Risk(impose(rule, x, m.axes, rng)).Known
+		anywhere = append(anywhere, impose(rule, x, m.axes, rng))
 		if len(m.passes) > 0 {
-			x = slices.Clone(m.passes[i*len(m.passes)/probes].X)
+			x = slices.Clone(m.passes[i*len(m.passes)/probes])
 		}
-		nearPasses += g.Risk(impose(rule, x, m.axes, rng)).Known
+		nearPasses = append(nearPasses, impose(rule, x, m.axes, rng))
 	}
-	return min(anywhere, nearPasses) / probes
+	return min(m.meanRisk(anywhere), m.meanRisk(nearPasses))
+}
+
+func (m *Model) meanRisk(xs []unit.Point) float64 {
+	sum := 0.0
+	for _, r := range m.Risks(xs) {
+		sum += r.Known
+	}
+	return sum / float64(len(xs))
 }
 
 // impose changes a point as little as makes it match.

@@ -10,18 +10,17 @@ import (
 )
 
 // expected is how many rules of one, two and three literals a space holds, before any launch.
-var expected = [...]float64{1, 3, 1}
+var expected = [...]float64{1.5, 3, 0.5}
 
 const (
-	fluke = 0.002 // the prior of a crash that no rule accounts for
+	fluke = 0.005 // the prior of a crash that no rule accounts for
 
-	maxForTriples = 100 // literals; beyond this, rules of three use only the first that many of the likeliest
+	maxForTriples = 60 // literals; beyond this, rules of three use only the first that many of the likeliest
 
 	// How the failure's own words change the odds of a rule.
-	namedOdds    = 6.0 // for each literal on an axis that they name
-	unnamedOdds  = 0.2 // for a rule with none
-	resourceOdds = 3.0 // for each threshold, when something ran out
-	wordyOdds    = 0.3 // for a rule with none
+	namedOdds   = 6.0 // for each literal on an axis that they name
+	unnamedOdds = 0.2 // for a rule with none
+	wordyOdds   = 0.1 // for a rule with no threshold, when something ran out
 )
 
 // batch is how many crashes are explained together: one for each bit of a set.
@@ -45,8 +44,6 @@ type catalogue struct {
 	scale    [3]float64 // from a product of literals' priors to a rule's, by size
 	resource crashSet
 	naming   crashSet
-	late     crashSet
-	full     []uint64 // the passes that were not brief
 	groups   []*group
 	byCover  map[crashSet]*group
 }
@@ -58,9 +55,8 @@ type entry struct {
 	named  crashSet // the crashes that name its axis
 }
 
-func newCatalogue(axes []unit.Axis, crashes, passes []Launch) *catalogue {
+func newCatalogue(axes []unit.Axis, crashes []Launch, passes []unit.Point) *catalogue {
 	c := &catalogue{crashes: crashes, byCover: map[crashSet]*group{}}
-	c.full = passSet(passes, func(l Launch) bool { return !l.Brief })
 	for size, ways := 0, 1.0; size < len(c.scale) && size < len(axes); size++ {
 		ways *= float64(len(axes)-size) / float64(size+1)
 		c.scale[size] = expected[size] / ways
@@ -68,9 +64,6 @@ func newCatalogue(axes []unit.Axis, crashes, passes []Launch) *catalogue {
 	for i, l := range crashes {
 		if l.Resource {
 			c.resource |= 1 << i
-		}
-		if l.Late {
-			c.late |= 1 << i
 		}
 		if len(l.Named) > 0 {
 			c.naming |= 1 << i
@@ -89,8 +82,8 @@ func newCatalogue(axes []unit.Axis, crashes, passes []Launch) *catalogue {
 	return c
 }
 
-func newEntry(w weighted, crashes, passes []Launch) entry {
-	e := entry{weighted: w, passes: passSet(passes, func(l Launch) bool { return w.matches(l.X) })}
+func newEntry(w weighted, crashes []Launch, passes []unit.Point) entry {
+	e := entry{weighted: w, passes: make([]uint64, (len(passes)+63)/64)}
 	for i, l := range crashes {
 		if w.matches(l.X) {
 			e.covers |= 1 << i
@@ -99,25 +92,20 @@ func newEntry(w weighted, crashes, passes []Launch) entry {
 			e.named |= 1 << i
 		}
 	}
-	return e
-}
-
-func passSet(passes []Launch, in func(Launch) bool) []uint64 {
-	set := make([]uint64, (len(passes)+63)/64)
-	for i, l := range passes {
-		if in(l) {
-			set[i/64] |= 1 << (i % 64)
+	for i, x := range passes {
+		if w.matches(x) {
+			e.passes[i/64] |= 1 << (i % 64)
 		}
 	}
-	return set
+	return e
 }
 
 func (c *catalogue) enumerate() {
 	all := c.literals
 	for i := range all {
 		a := &all[i]
-		if covers := c.blame(a, a, a); covers != 0 {
-			c.add(covers, i)
+		if passless(a, a, a) {
+			c.add(a.covers, i)
 		}
 		for j := range i {
 			b := &all[j]
@@ -125,34 +113,26 @@ func (c *catalogue) enumerate() {
 			if both == 0 || a.Axis == b.Axis {
 				continue
 			}
-			if covers := c.blame(a, b, b); covers != 0 {
-				c.add(covers, i, j)
+			if passless(a, b, b) {
+				c.add(both, i, j)
 			}
 			for k := 0; k < j && i < maxForTriples; k++ {
-				d := &all[k]
-				if both&d.covers == 0 || d.Axis == a.Axis || d.Axis == b.Axis {
-					continue
-				}
-				if covers := c.blame(a, b, d); covers != 0 {
-					c.add(covers, i, j, k)
+				if d := &all[k]; both&d.covers != 0 && d.Axis != a.Axis && d.Axis != b.Axis && passless(a, b, d) {
+					c.add(both&d.covers, i, j, k)
 				}
 			}
 		}
 	}
 }
 
-// blame returns the crashes that three literals can account for together.
-// A full pass that meets them clears them of all, and a brief one of all but the late.
-func (c *catalogue) blame(a, b, d *entry) crashSet {
-	covers := a.covers & b.covers & d.covers
+// passless reports whether no pass meets all three literals.
+func passless(a, b, c *entry) bool {
 	for i, word := range a.passes {
-		if word &= b.passes[i] & d.passes[i]; word&c.full[i] != 0 {
-			return 0
-		} else if word != 0 {
-			covers &= c.late
+		if word&b.passes[i]&c.passes[i] != 0 {
+			return false
 		}
 	}
-	return covers
+	return true
 }
 
 // add weighs a rule. Crashes with one cause say the same thing, so their words count once.
@@ -165,9 +145,7 @@ func (c *catalogue) add(covers crashSet, literals ...int) {
 		if e.named&covers != 0 {
 			named, prior = true, prior*namedOdds
 		}
-		if e.Operator != Equal && c.resource&covers != 0 {
-			threshold, prior = true, prior*resourceOdds
-		}
+		threshold = threshold || e.Operator != Equal
 	}
 	if !named && c.naming&covers != 0 {
 		prior *= unnamedOdds
@@ -208,6 +186,7 @@ func (c *catalogue) rule(indices [3]int32) Rule {
 
 // each yields the positions in a set.
 func (s crashSet) each(yield func(int) bool) {
-	for ; s != 0 && yield(bits.TrailingZeros64(uint64(s))); s &= s - 1 {
+	for s != 0 && yield(bits.TrailingZeros64(uint64(s))) {
+		s &= s - 1
 	}
 }

@@ -1,6 +1,6 @@
 // Package crash learns which points crash. It holds that a few rules are to blame, each a
 // conjunction of up to three tests, and that no launch which passed can match one.
-// Several numbers may also overdraw a budget together. It knows nothing of settings or logs.
+// It knows nothing of settings or logs.
 package crash
 
 import (
@@ -13,24 +13,19 @@ import (
 	"github.com/ringtune/ringtune/internal/search/unit"
 )
 
-const (
-	worlds      = 512 // sets of rules drawn from the posterior
-	hazardDraws = 600 // rules drawn from the prior, to stand for those that no launch has met
-
-	hazardsPerAxis = 0.36 // such rules that are true, since each setting brings its own ways to fail
-	firmness       = 3.0  // of that belief, as a count of rules met
-)
+// worlds is how many sets of rules are drawn from the posterior.
+const worlds = 512
 
 // Launch is a point that passed or crashed.
 type Launch struct {
 	X       unit.Point
 	Crashed bool
 	Earlier bool // from another campaign
-	Brief   bool // it passed, but ended before a late crash could come
+	Brief   bool // it passed, but ended too soon to clear anything of a Late crash
 
 	Kind     string // crashes of different kinds have different causes
 	Resource bool   // something ran out
-	Late     bool   // it came after the start
+	Late     bool   // the same for all of a kind
 	Named    []int  // the axes that the failure points at
 }
 
@@ -38,19 +33,24 @@ type Launch struct {
 type Model struct {
 	axes     []unit.Axis
 	launches []Launch
-	passes   []Launch
+	passes   []unit.Point
 	suspects []*suspect
-	budgets  [][]budget // by batch of crashes
-	hazards  []Rule
-	hazard   float64 // the expected number of true rules that each of the hazards stands for
+	tests    [][]test // the suspects' literals, by axis
 }
 
-// suspect is a rule that accounts for crashes in some of the worlds.
+type test struct {
+	Literal
+	suspect int
+}
+
+// suspect is a rule that accounts for crashes in some of the worlds, or one that no pass has refuted.
 type suspect struct {
 	rule    Rule
 	kind    string
 	worlds  worldSet
-	earlier bool // it accounts for a crash of another campaign
+	earlier bool // it recalls a crash of another campaign
+
+	hazard float64 // the prior that it stands for, if it accounts for none
 }
 
 type worldSet [worlds / 64]uint64
@@ -73,10 +73,13 @@ func (s *worldSet) share() float64 {
 func Fit(axes []unit.Axis, launches []Launch, rng *rand.Rand) *Model {
 	m := &Model{axes: axes, launches: launches}
 	var kinds []string
+	var survivors []unit.Point
 	crashes := map[string][]Launch{}
 	for _, l := range launches {
 		if !l.Crashed {
-			m.passes = append(m.passes, l)
+			if m.passes = append(m.passes, l.X); !l.Brief {
+				survivors = append(survivors, l.X)
+			}
 			continue
 		}
 		if crashes[l.Kind] == nil {
@@ -85,13 +88,21 @@ func Fit(axes []unit.Axis, launches []Launch, rng *rand.Rand) *Model {
 		crashes[l.Kind] = append(crashes[l.Kind], l)
 	}
 	for _, kind := range kinds {
+		passes := m.passes
+		if crashes[kind][0].Late {
+			passes = survivors
+		}
 		for some := range slices.Chunk(crashes[kind], batch) {
-			c := newCatalogue(axes, some, m.passes)
-			m.accuse(c, rng)
-			m.budgets = append(m.budgets, drawBudgets(axes, c, m.passes, rng))
+			m.accuse(newCatalogue(axes, some, passes), rng)
 		}
 	}
-	m.drawHazards(rng)
+	m.addHazards(rng)
+	m.tests = make([][]test, len(axes))
+	for i, s := range m.suspects {
+		for _, l := range s.rule {
+			m.tests[l.Axis] = append(m.tests[l.Axis], test{l, i})
+		}
+	}
 	return m
 }
 
@@ -111,10 +122,8 @@ func (m *Model) accuse(c *catalogue, rng *rand.Rand) {
 				continue
 			}
 			if known[drawn] == nil {
-				known[drawn] = &suspect{rule: c.rule(drawn), kind: c.crashes[0].Kind}
-				for i := range s.last.covers.each {
-					known[drawn].earlier = known[drawn].earlier || c.crashes[i].Earlier
-				}
+				rule := c.rule(drawn)
+				known[drawn] = &suspect{rule: rule, kind: c.crashes[0].Kind, earlier: c.recalls(rule, s.last.covers)}
 				m.suspects = append(m.suspects, known[drawn])
 			}
 			known[drawn].worlds[w/64] |= 1 << (w % 64)
@@ -122,51 +131,13 @@ func (m *Model) accuse(c *catalogue, rng *rand.Rand) {
 	}
 }
 
-// drawHazards keeps the rules of the prior that no pass refutes. They make the untried riskier than the proven.
-// How much riskier depends on the rules found so far, against the number that the passes might have met.
-func (m *Model) drawHazards(rng *rand.Rand) {
-	literals := make([][]weighted, len(m.axes))
-	for j, a := range m.axes {
-		literals[j] = literalsOf(j, a, nil)
-	}
-	tested, each := 0.0, hazardsPerAxis*float64(len(m.axes))/hazardDraws
-	for size := 1; size <= min(len(expected), len(m.axes)); size++ {
-		for range int(hazardDraws * expected[size-1] / expectedInAll()) {
-			var rule Rule
-			for _, j := range rng.Perm(len(m.axes))[:size] {
-				rule = append(rule, drawLiteral(literals[j], rng))
-			}
-			if !m.passed(rule) {
-				m.hazards = append(m.hazards, rule)
-			} else if !rule.Matches(m.passes[0].X) { // the first pass was chosen because it runs
-				tested += each
-			}
+// recalls reports whether a rule blames a crash of another campaign on one or two of the very values that it had.
+func (c *catalogue) recalls(rule Rule, covers crashSet) bool {
+	for i := range covers.each {
+		l := c.crashes[i]
+		if l.Earlier && len(rule) <= 2 && !slices.ContainsFunc(rule, func(t Literal) bool { return t.Value != l.X[t.Axis] }) {
+			return true
 		}
 	}
-	found := 0.0
-	for _, s := range m.suspects {
-		found += s.worlds.share()
-	}
-	m.hazard = each * (firmness + found) / (firmness + tested)
-}
-
-// passed reports whether any pass, however brief, matches a rule.
-func (m *Model) passed(rule Rule) bool {
-	return slices.ContainsFunc(m.passes, func(l Launch) bool { return rule.Matches(l.X) })
-}
-
-func expectedInAll() float64 { return expected[0] + expected[1] + expected[2] }
-
-func drawLiteral(literals []weighted, rng *rand.Rand) Literal {
-	sum := 0.0
-	for _, l := range literals {
-		sum += l.prior
-	}
-	sum *= rng.Float64()
-	for _, l := range literals[1:] {
-		if sum -= l.prior; sum < 0 {
-			return l.Literal
-		}
-	}
-	return literals[0].Literal
+	return false
 }

@@ -2,7 +2,6 @@ package crash
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/ringtune/ringtune/internal/search/unit"
@@ -96,10 +95,11 @@ func literalsOf(j int, a unit.Axis, crashes []Launch) []weighted {
 	slices.SortFunc(cuts, cmp.Compare)
 	cuts = slices.Compact(cuts)
 	for i := 1; i < len(cuts); i++ {
-		prior := share * math.Max(cuts[i]-cuts[i-1], leastGap)
+		// Trouble starts toward an end more often than it spares only the other end.
+		prior, middle := 2*share*max(cuts[i]-cuts[i-1], leastGap), max(leastGap, min((cuts[i]+cuts[i-1])/2, 1-leastGap))
 		literals = append(literals,
-			weighted{Literal{j, AtLeast, unit.Coord{At: cuts[i]}}, prior},
-			weighted{Literal{j, AtMost, unit.Coord{At: cuts[i-1]}}, prior})
+			weighted{Literal{j, AtLeast, unit.Coord{At: cuts[i]}}, prior * middle},
+			weighted{Literal{j, AtMost, unit.Coord{At: cuts[i-1]}}, prior * (1 - middle)})
 	}
 	return literals
 }

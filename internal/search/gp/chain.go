@@ -7,69 +7,67 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// Stance is what a fit is for.
-type Stance struct {
-	sparse        bool // an axis may have no effect at all
-	burnIn, draws int  // sweeps of the chain
-}
+// The priors are normal in the logarithm of a standard deviation.
+const (
+	effectSD     = 0.09 // of a typical axis
+	commonSpread = 0.6  // of what all axes share
+	axisSpread   = 1.1  // wide, because a few settings matter and most do not
+	termSpread   = 0.6
+	ceilingRatio = 3.0 // to the sum of the effects
+	ceilSpread   = 0.6
+	noiseSD      = 0.02
+	noiseSpread  = 0.6
 
-var (
-	// Curious expects every axis to matter a little, which keeps a search trying them.
-	Curious = Stance{burnIn: 4, draws: 10}
-	// Sceptical expects most axes to be idle, and takes longer, for conclusions that do not rest on luck.
-	Sceptical = Stance{sparse: true, burnIn: 12, draws: 28}
+	// The fall at the ends of ranges is normal itself, so that trials can turn it into a rise.
+	rimMean   = 1.0
+	rimSpread = 0.5
+
+	burnIn = 6 // sweeps
+	draws  = 6
 )
 
+// The chain's state is a vector of standard normals: these four, then one an axis, then one a term.
 const (
-	openingSteps = 6
-	stride       = 1.3 // of a step, in standard deviations of the prior
-	commonStride = 0.5 // shorter, since every sample bears on the common factor
+	zCommon = iota
+	zCeiling
+	zNoise
+	zRim
+	zAxes
 )
 
 // chain draws kernels from their posterior by Metropolis steps.
 type chain struct {
-	*prior
+	axes    int
+	terms   []term
 	samples []Sample
 	gaps    [][]float64 // by term, between each sample and those before it
-	rng     *rand.Rand
+	trends  [][]float64 // by term and sample
 
-	now, next state
-	solver    solver
-}
-
-type state struct {
+	z        []float64
 	kernel   kernel
 	distance []float64 // the weighted sum of the gaps
 	logLik   float64
+
+	spare  []float64
+	solver solver
 }
 
-func drawKernels(axes int, terms []term, samples []Sample, stance Stance, rng *rand.Rand) []kernel {
-	c := &chain{prior: newPrior(axes, terms), samples: samples, rng: rng}
-	c.now.distance = make([]float64, len(samples)*(len(samples)-1)/2)
-	for i, t := range terms {
-		c.gaps = append(c.gaps, t.gaps(samples))
-		c.now.kernel.weights = append(c.now.kernel.weights, c.typicalWeight(t))
-		floats.AddScaled(c.now.distance, c.now.kernel.weights[i], c.gaps[i])
+func drawKernels(axes int, terms []term, samples []Sample, rng *rand.Rand) []kernel {
+	c := &chain{axes: axes, terms: terms, samples: samples, z: make([]float64, zAxes+axes+len(terms))}
+	for _, t := range terms {
+		c.gaps, c.trends = append(c.gaps, t.gaps(samples)), append(c.trends, t.trends(samples))
 	}
-	c.judge(&c.now)
-	// The overall scale is found first, or whichever axis moved first would take the credit for it.
-	for range openingSteps {
-		c.step(c.common, commonStride)
-	}
+	pairs := len(samples) * (len(samples) - 1) / 2
+	c.distance, c.spare = make([]float64, pairs), make([]float64, pairs)
+	c.kernel.weights, c.logLik = make([]float64, len(terms)), math.Inf(-1)
+	c.try(math.Inf(-1))
 	var kernels []kernel
-	for sweep := range stance.burnIn + stance.draws {
-		c.step(c.common, commonStride)
-		for _, f := range c.factors {
-			c.step(f, stride)
+	for sweep := range burnIn + draws {
+		for i := range c.z {
+			c.step(i, rng)
 		}
-		if stance.sparse {
-			for j := range axes {
-				c.toggle(j)
-			}
-		}
-		c.recentre(rng)
-		if sweep >= stance.burnIn {
-			kernels = append(kernels, c.now.kernel.clone())
+		if sweep >= burnIn {
+			kernels = append(kernels, c.kernel)
 		}
 	}
 	return kernels
@@ -85,43 +83,50 @@ func (t term) gaps(samples []Sample) []float64 {
 	return gaps
 }
 
-// step tries a random move of one factor.
-func (c *chain) step(f *factor, stride float64) {
-	old := f.z
-	f.z += stride * c.rng.NormFloat64()
-	if !c.try(f.terms, math.Exp(f.spread*(f.z-old)), (old*old-f.z*f.z)/2) {
-		f.z = old
+func (t term) trends(samples []Sample) []float64 {
+	trends := make([]float64, len(samples))
+	for i, s := range samples {
+		trends[i] = t.trend(s.X[t.axis])
+	}
+	return trends
+}
+
+// step proposes a move that leaves the prior as it is, so that only the likelihood decides.
+func (c *chain) step(i int, rng *rand.Rand) {
+	old, stride := c.z[i], 0.4+0.6*rng.Float64()
+	c.z[i] = math.Sqrt(1-stride*stride)*old + stride*rng.NormFloat64()
+	if !c.try(c.logLik - rng.ExpFloat64()) {
+		c.z[i] = old
 	}
 }
 
-// toggle tries to make an axis idle, or to wake it.
-func (c *chain) toggle(j int) {
-	scale, logOdds := idleShare, math.Log(c.idleOdds(j))
-	if c.idle[j] {
-		scale, logOdds = 1/scale, -logOdds
+// try adopts the kernel that z stands for, unless its log likelihood is below the bar.
+func (c *chain) try(bar float64) bool {
+	k := c.decode()
+	copy(c.spare, c.distance)
+	priors := make([]float64, len(c.samples))
+	for t, w := range k.weights {
+		floats.AddScaled(priors, k.rim*math.Sqrt(w), c.trends[t])
+		if change := w - c.kernel.weights[t]; change != 0 {
+			floats.AddScaled(c.spare, change, c.gaps[t])
+		}
 	}
-	if c.try(c.axes[j].terms, scale, logOdds) {
-		c.idle[j] = !c.idle[j]
-	}
-}
-
-// try scales the standard deviations of some terms, if the samples and the prior's odds for the move allow it.
-func (c *chain) try(terms []int, scale, logOdds float64) bool {
-	weights := append(c.next.kernel.weights[:0], c.now.kernel.weights...)
-	c.next.kernel.weights, c.next.distance = weights, append(c.next.distance[:0], c.now.distance...)
-	for _, t := range terms {
-		floats.AddScaled(c.next.distance, weights[t]*(scale*scale-1), c.gaps[t])
-		weights[t] *= scale * scale
-	}
-	if c.judge(&c.next); c.next.logLik+logOdds < c.now.logLik-c.rng.ExpFloat64() {
+	logLik := c.solver.factor(&k, c.spare, c.samples, priors)
+	if logLik < bar {
 		return false
 	}
-	c.now, c.next = c.next, c.now
+	c.kernel, c.logLik, c.distance, c.spare = k, logLik, c.spare, c.distance
 	return true
 }
 
-// judge completes a state whose weights are set.
-func (c *chain) judge(s *state) {
-	c.complete(&s.kernel)
-	s.logLik = c.solver.factor(&s.kernel, s.distance, c.samples)
+func (c *chain) decode() kernel {
+	k := kernel{weights: make([]float64, len(c.terms)), noise: variance(noiseSD, noiseSpread*c.z[zNoise])}
+	for i, t := range c.terms {
+		k.weights[i] = variance(effectSD, commonSpread*c.z[zCommon]+axisSpread*c.z[zAxes+t.axis]+termSpread*c.z[zAxes+c.axes+i])
+	}
+	k.rim = rimMean + rimSpread*c.z[zRim]
+	k.ceiling = k.noise + floats.Sum(k.weights)*variance(ceilingRatio, ceilSpread*c.z[zCeiling])
+	return k
 }
+
+func variance(sd, logFactor float64) float64 { return sd * sd * math.Exp(2*logFactor) }

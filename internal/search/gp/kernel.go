@@ -4,30 +4,26 @@ package gp
 
 import (
 	"math"
-	"slices"
 
 	"github.com/ringtune/ringtune/internal/search/unit"
 )
 
 const (
-	bendLength   = 0.45 // over which a smooth effect changes, on an axis of length 1
-	rippleLength = 0.25
-	slopeScale   = 2.0 // makes a slope's distance comparable to the others'
-	levelVar     = 1.0 // of the unknown constant
+	bendLength  = 0.3 // over which a smooth effect changes, on an axis of length 1
+	wordWeight  = 1.4 // evens out words, which have one term, with numbers, which have two
+	slopeWeight = 2.0 // lets a line, whose distances are small, count as much as a curve
+	levelVar    = 1.0 // of the unknown constant
 )
 
-// form is a way in which an axis can matter.
+// form is one way in which an axis can matter.
 type form int
 
 const (
-	word   form = iota // a free effect for each value
-	slope              // a straight line
-	bend               // a smooth curve
-	ripple             // a curve so rough that neighbours in a list have little in common
-	forms
+	free  form = iota // each value has an effect of its own
+	curve             // a smooth function of a number; words on the same axis are free
+	slope             // a straight line
 )
 
-// term is one form of one axis.
 type term struct {
 	axis int
 	form form
@@ -36,13 +32,10 @@ type term struct {
 func termsOf(axes []unit.Axis) []term {
 	var terms []term
 	for j, a := range axes {
-		switch {
-		case a.Numbers == unit.Many:
-			terms = append(terms, term{j, slope}, term{j, bend})
-		case a.Numbers > 2:
-			terms = append(terms, term{j, slope}, term{j, bend}, term{j, ripple})
-		default:
-			terms = append(terms, term{j, word})
+		if a.Numbers > 2 {
+			terms = append(terms, term{j, curve}, term{j, slope})
+		} else {
+			terms = append(terms, term{j, free})
 		}
 	}
 	return terms
@@ -53,16 +46,26 @@ func (t term) distance(a, b unit.Coord) float64 {
 	switch {
 	case a == b:
 		return 0
+	case t.form == free:
+		return wordWeight
 	case t.form == slope:
 		d := place(a) - place(b)
-		return slopeScale * d * d
+		return slopeWeight * d * d
 	case a.Word != b.Word:
 		return 1
-	case t.form == ripple:
-		return min(1, math.Abs(a.At-b.At)/rippleLength)
 	}
 	r := math.Sqrt(5) * math.Abs(a.At-b.At) / bendLength
 	return 1 - (1+r+r*r/3)*math.Exp(-r) // Matérn 5/2
+}
+
+// trend is the shape of the term's prior mean: flat inside a range, and falling at its ends. People draw
+// a range around where they expect the best, and without this the search would wear out its corners.
+func (t term) trend(c unit.Coord) float64 {
+	if t.form != curve {
+		return 0
+	}
+	d := 2*place(c) - 1
+	return -d * d * d * d
 }
 
 // place puts what is not a number in the middle of a slope.
@@ -78,12 +81,8 @@ func place(c unit.Coord) float64 {
 type kernel struct {
 	weights []float64 // by term
 	ceiling float64   // the variance of the function
+	rim     float64   // the fall at the ends of a range, in standard deviations of its effect
 	noise   float64   // the variance of a measurement
-}
-
-func (k kernel) clone() kernel {
-	k.weights = slices.Clone(k.weights)
-	return k
 }
 
 func (k *kernel) covariance(distance float64) float64 {

@@ -19,8 +19,8 @@ type solver struct {
 	whitened []float64 // the samples' values, solved against the factor
 }
 
-// factor starts afresh from the distances between the samples, and returns their log likelihood.
-func (s *solver) factor(k *kernel, distances []float64, samples []Sample) float64 {
+// factor starts afresh from the distances between the samples and their prior means, and returns their log likelihood.
+func (s *solver) factor(k *kernel, distances []float64, samples []Sample, priors []float64) float64 {
 	s.lower, s.inverse, s.whitened = append(s.lower[:0], distances...), s.inverse[:0], s.whitened[:0]
 	logLik, rest := 0.0, s.lower
 	for i, sample := range samples {
@@ -30,7 +30,7 @@ func (s *solver) factor(k *kernel, distances []float64, samples []Sample) float6
 		}
 		belief := s.solve(k, rest[:i])
 		sd := math.Sqrt(belief.SD*belief.SD + noise)
-		z := (sample.Y - belief.Mean) / sd
+		z := (sample.Y - priors[i] - belief.Mean) / sd
 		s.inverse, s.whitened, rest = append(s.inverse, 1/sd), append(s.whitened, z), rest[i:]
 		logLik -= z*z/2 + math.Log(sd)
 	}
