@@ -29,7 +29,7 @@ func (gpSampler) Next(p Problem, seen []Observation, pending []space.Point, rng 
 	if err != nil || len(p.Space.Params) == 0 {
 		return allowed, err
 	}
-	m := fit(p, seen, rng)
+	m := fit(p, seen, gp.Curious, rng)
 	ranked := m.rank(seen)
 	menu := newMenu(m.layout, rng)
 	var good []pick

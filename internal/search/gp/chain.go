@@ -3,6 +3,7 @@ package gp
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 )
@@ -22,11 +23,30 @@ const (
 	rimMean   = 1.0
 	rimSpread = 0.5
 
-	burnIn = 6 // sweeps
-	draws  = 6
+	idleBelow = 0.5  // the normal quantile under which a sceptic takes an axis for idle: about 7 in 10
+	idleShare = 0.02 // of its effect that it then keeps
 )
 
-// The chain's state is a vector of standard normals: these four, then one an axis, then one a term.
+// Temper says what a process expects before it has seen a sample.
+type Temper int
+
+const (
+	// Curious expects every axis to matter a little, which keeps a search exploring.
+	Curious Temper = iota
+	// Sceptical expects most axes to do nothing, and so is slow to credit luck to a setting.
+	Sceptical
+)
+
+// sweeps is how many are thrown away, and then how many are kept. Whether an axis is idle takes longer to settle.
+func (t Temper) sweeps() (burnIn, draws int) {
+	if t == Sceptical {
+		return 12, 16
+	}
+	return 6, 6
+}
+
+// The chain's state is a vector of standard normals: these four, then one an axis, then one a term,
+// and for a sceptic one more an axis, which says whether it is idle.
 const (
 	zCommon = iota
 	zCeiling
@@ -52,8 +72,11 @@ type chain struct {
 	solver solver
 }
 
-func drawKernels(axes int, terms []term, samples []Sample, rng *rand.Rand) []kernel {
+func drawKernels(axes int, terms []term, samples []Sample, temper Temper, rng *rand.Rand) []kernel {
 	c := &chain{axes: axes, terms: terms, samples: samples, z: make([]float64, zAxes+axes+len(terms))}
+	if temper == Sceptical {
+		c.z = append(c.z, slices.Repeat([]float64{2 * idleBelow}, axes)...) // from awake, the samples can put an axis to sleep
+	}
 	for _, t := range terms {
 		c.gaps, c.trends = append(c.gaps, t.gaps(samples)), append(c.trends, t.trends(samples))
 	}
@@ -62,6 +85,7 @@ func drawKernels(axes int, terms []term, samples []Sample, rng *rand.Rand) []ker
 	c.kernel.weights, c.logLik = make([]float64, len(terms)), math.Inf(-1)
 	c.try(math.Inf(-1))
 	var kernels []kernel
+	burnIn, draws := temper.sweeps()
 	for sweep := range burnIn + draws {
 		for i := range c.z {
 			c.step(i, rng)
@@ -123,6 +147,9 @@ func (c *chain) decode() kernel {
 	k := kernel{weights: make([]float64, len(c.terms)), noise: variance(noiseSD, noiseSpread*c.z[zNoise])}
 	for i, t := range c.terms {
 		k.weights[i] = variance(effectSD, commonSpread*c.z[zCommon]+axisSpread*c.z[zAxes+t.axis]+termSpread*c.z[zAxes+c.axes+i])
+		if wakes := c.z[zAxes+c.axes+len(c.terms):]; len(wakes) > 0 && wakes[t.axis] < idleBelow {
+			k.weights[i] *= idleShare * idleShare
+		}
 	}
 	k.rim = rimMean + rimSpread*c.z[zRim]
 	k.ceiling = k.noise + floats.Sum(k.weights)*variance(ceilingRatio, ceilSpread*c.z[zCeiling])

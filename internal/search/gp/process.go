@@ -35,7 +35,7 @@ type Process struct {
 }
 
 // Fit learns from samples, of which those that matter most come first. There may be none.
-func Fit(axes []unit.Axis, samples []Sample, rng *rand.Rand) *Process {
+func Fit(axes []unit.Axis, samples []Sample, temper Temper, rng *rand.Rand) *Process {
 	p := &Process{terms: termsOf(axes), axes: len(axes)}
 	samples = thin(samples, maxToPredict)
 	for _, s := range samples {
@@ -45,7 +45,7 @@ func Fit(axes []unit.Axis, samples []Sample, rng *rand.Rand) *Process {
 	for i := range samples {
 		samples[i].Y -= p.level
 	}
-	p.kernels = drawKernels(p.axes, p.terms, thin(samples, maxToLearn), rng)
+	p.kernels = drawKernels(p.axes, p.terms, thin(samples, maxToLearn), temper, rng)
 	p.solvers = make([]solver, len(p.kernels))
 	distances, priors := make([][]float64, len(p.kernels)), make([][]float64, len(p.kernels))
 	r := p.newRuler()
