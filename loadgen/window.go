@@ -82,7 +82,8 @@ func (r *run) awaitSteady(ctx context.Context) error {
 	var marks []progress
 	for time.Now().Before(limit) {
 		next := time.Now().Add(r.options.Window / 10)
-		if r.options.Cut != nil && len(marks) > 0 && len(marks)%3 == 0 {
+		foreseen := r.outlook != nil && len(r.outlook.low) > 0 // then what it holds is steady, and worth keeping
+		if r.options.Cut != nil && len(marks) > 0 && len(marks)%3 == 0 && !foreseen {
 			if err := r.open(ctx); err != nil {
 				return err
 			}

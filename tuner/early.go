@@ -14,7 +14,7 @@ import (
 
 // hopeless is the factor by which a launch must clearly trail, or miss a limit, to be stopped. It can be small:
 // such a launch cannot become the finalist, and the rest of its window would tell the search little.
-const hopeless = 1.03
+const hopeless = 1.01
 
 // referee ends what can no longer change a search trial's place. It holds copies, since it works beside the loop.
 type referee struct {

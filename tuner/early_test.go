@@ -19,10 +19,10 @@ func TestWhatIsMeasuredOfATrial(t *testing.T) {
 		want                  string // the state, then each level that was measured, with ! if it was cut
 	}{
 		{"a hopeless trial", "80", "", "stopped w@4!"},
-		{"one within the noise", "98", "", "ok w@4"},
+		{"one within the noise", "99.5", "", "ok w@4"},
 		{"a better one", "120", levels, "ok w@4 w@8 w@16"},
 		{"each level is judged against the leader's", "80", levels, "stopped w@4! w@8! w@16!"},
-		{"a mean outlasts one poor level", "95", levels + "goal: {levels: geomean}", "ok w@4 w@8 w@16"},
+		{"a mean outlasts one poor level", "98", levels + "goal: {levels: geomean}", "ok w@4 w@8 w@16"},
 		{"a mean does not outlast a collapse", "50", levels + "goal: {levels: geomean}", "stopped w@4! w@8! w@16!"},
 		{"other workloads are skipped once the objective is lost", "80", two, "stopped w@4!"},
 		{"a missed limit settles it", "400", two + "goal: {maximize: chat.output_tok_s, subject_to: [w.ttft.p50 < 1000s]}", "stopped w@4!"},

@@ -245,7 +245,7 @@ func TestSlotsShareTheWork(t *testing.T) {
 }
 
 func TestAFasterHostDoesNotMakeItsTrialsWin(t *testing.T) {
-	for _, order := range []string{"[100, 102, 101, 100.5]", "[102, 100, 100.5, 101]"} {
+	for _, order := range []string{"[101.5, 102, 101.8, 101.6]", "[102, 101.5, 101.6, 101.8]"} {
 		synctest.Test(t, func(t *testing.T) {
 			fast := &fakeSlot{name: "fast", speed: func(l launch) float64 { return 1.12 * l.batch() }}
 			r := night{sections: "search: {sampler: grid, flags: {batch: " + order + "}}\nmeasure: {}\nconfirm: {launches: 2}"}.must(t, &fakeSlot{name: "slow"}, fast)

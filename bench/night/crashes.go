@@ -18,7 +18,7 @@ search:
   env:
     NCCL_P2P_LEVEL: [unset, SYS]
 measure: {warmup: 600ms, window: 1200ms, output_check: false}
-budget: {trials: 30}
+budget: {trials: %d}
 `
 
 // causes are the simulator's crashes in that space, none of which a built-in rule prunes. A launch meets them in this order.
@@ -49,7 +49,7 @@ func crashCost(r *rig) error {
 	counts := make([][2]map[int]int, r.seeds)
 	err := r.eachSeed(func(i int) error {
 		for n := range 2 {
-			night, err := r.run(fmt.Sprint(i), fmt.Sprint("night", n), "0.03", fmt.Sprintf(crashingSearch, 2*(r.first+i)+n))
+			night, err := r.run(fmt.Sprint(i), fmt.Sprint("night", n), "0.03", fmt.Sprintf(crashingSearch, 2*(r.first+i)+n, r.trials))
 			if err != nil {
 				return err
 			}

@@ -28,8 +28,6 @@ measure: {window: 3s, output_check: false, early_stop: %v}
 budget: {trials: %d}
 `
 
-const searchTrials = 30
-
 // earlyStopping runs each seed's campaign without and with it, then measures both leaders with no noise.
 func earlyStopping(r *rig) error {
 	seconds, scores := [2][]float64{}, [2][]float64{}
@@ -40,7 +38,7 @@ func earlyStopping(r *rig) error {
 	err := r.eachSeed(func(i int) error {
 		for side, early := range []bool{false, true} {
 			host := fmt.Sprint(i, early)
-			night, err := r.run(host, "night", "0.03", fmt.Sprintf(wideSearch, r.first+i, "", early, searchTrials))
+			night, err := r.run(host, "night", "0.03", fmt.Sprintf(wideSearch, r.first+i, "", early, r.trials))
 			if err != nil {
 				return err
 			}
@@ -71,7 +69,7 @@ func earlyStopping(r *rig) error {
 	change, se := stat.Mean(ratios, nil), stat.StdErr(stat.StdDev(ratios, nil), float64(r.seeds))
 	fmt.Println("| Early stopping (simulated) | Measuring time | Trials stopped | True tok/s of the leader |\n| --- | --- | --- | --- |")
 	fmt.Printf("| off | %.1f s | 0 | %.0f |\n", stat.Mean(seconds[0], nil), stat.Mean(scores[0], nil))
-	fmt.Printf("| on | %.1f s | %.1f of %d | %.0f |\n", stat.Mean(seconds[1], nil), stat.Mean(stopped, nil), searchTrials, stat.Mean(scores[1], nil))
+	fmt.Printf("| on | %.1f s | %.1f of %d | %.0f |\n", stat.Mean(seconds[1], nil), stat.Mean(stopped, nil), r.trials, stat.Mean(scores[1], nil))
 	fmt.Printf("\nIt saves %.0f%% of the time, and changes the leader's speed by %+.1f%% (standard error %.1f%%).\n", 100*saved, 100*change, 100*se)
 	if saved < 0.25 || change < -2*se {
 		return errors.New("the target is a quarter of the time, with no loss")

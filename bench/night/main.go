@@ -10,13 +10,14 @@ import (
 
 func main() {
 	seeds, first := flag.Int("seeds", 8, "campaigns of each kind"), flag.Int("first", 1, "the first seed")
+	trials := flag.Int("trials", 50, "the budget of each")
 	flag.Parse()
 	benchmark := map[string]func(*rig) error{"early": earlyStopping, "crashes": crashCost}[flag.Arg(0)]
 	if benchmark == nil || *seeds < 2 {
-		fmt.Fprintln(os.Stderr, "usage: go run ./bench/night [-seeds N] [-first N] early|crashes")
+		fmt.Fprintln(os.Stderr, "usage: go run ./bench/night [-seeds N] [-first N] [-trials N] early|crashes")
 		os.Exit(2)
 	}
-	if err := withRig(*first, *seeds, benchmark); err != nil {
+	if err := withRig(*first, *seeds, *trials, benchmark); err != nil {
 		fmt.Fprintln(os.Stderr, "night:", err)
 		os.Exit(1)
 	}

@@ -19,17 +19,17 @@ const sideBySide = 4
 
 // rig is a built ringtune, and a folder to run it in.
 type rig struct {
-	dir, program string
-	first, seeds int
+	dir, program         string
+	first, seeds, trials int
 }
 
-func withRig(first, seeds int, benchmark func(*rig) error) error {
+func withRig(first, seeds, trials int, benchmark func(*rig) error) error {
 	dir, err := os.MkdirTemp("", "ringtune-night-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	r := &rig{dir, filepath.Join(dir, "ringtune"), first, seeds}
+	r := &rig{dir, filepath.Join(dir, "ringtune"), first, seeds, trials}
 	if output, err := exec.Command("go", "build", "-o", r.program, "github.com/ringtune/ringtune/cmd/ringtune").CombinedOutput(); err != nil {
 		return fmt.Errorf("build ringtune: %w\n%s", err, output)
 	}
