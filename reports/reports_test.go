@@ -44,6 +44,33 @@ func TestGolden(t *testing.T) {
 	}
 }
 
+// The journal in testdata/v1-confirmed has every phase and kind of event, with invented figures. It too must stay as it is.
+func TestAConfirmedNight(t *testing.T) {
+	r, err := record.Read("testdata/v1-confirmed")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testkit.Contains(t, string(Markdown(r)),
+		"**Trial 14 is best, with w.output_tok_s of 6.01 tok/s against the baseline's 2 tok/s (+200.3%, 95% interval +174.7% to +228.2%), confirmed by 3 launches of each.**",
+		"trial 2 also had `idle=b`, which did not help", "| `output_tok_s` | 2 tok/s | 6.01 tok/s | +200.3% |",
+		"Trial [11](trials/011/) gave way at trial [12]", "did not hold up when launched again | `batch=9` `idle=b`",
+		"noise is 3.9%", "no drift", "a soak of 1m0s", "higher is better", "Made no difference: `idle`",
+		"stopped early: it was clearly behind trial 5", "| `kv=fp8` | `cuda_error` | pruned |")
+	asJSON, err := JSON(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	testkit.Contains(t, string(asJSON), `"trial": 14,`, `"kind": "confirmed"`, `"change": 2.00`, `"phase": "simplify"`, `"state": "stopped"`, `"when": "kv=fp8"`)
+
+	r.Confirm.Launches = 5
+	r.Trials[1].Overrides = []record.Override{{Flag: "batch", Given: "6", Used: "4"}}
+	testkit.Contains(t, string(Markdown(r)), "only 3 of the 5 launches", "Trial 2: the engine overrode batch=6, and ran with 4")
+	for i := 14; i < len(r.Trials); i += 2 {
+		r.Trials[i].Objective = r.Trials[i+1].Objective
+	}
+	testkit.Contains(t, Verdict(r), "No clear winner: keep the baseline. In 3 launches of each, trial 14 could not be told from it", "would have been detected")
+}
+
 func TestVerdicts(t *testing.T) {
 	for want, change := range map[string]func(*record.Record){
 		"Trial 3 is best, with w.output_tok_s of 1,500 tok/s against the baseline's 1,000 tok/s (+50.0%, unconfirmed).": func(*record.Record) {},

@@ -28,6 +28,7 @@ func (p *page) ranking(r *record.Record) {
 	// The objective gets a column of its own only if no other shows it.
 	shown := slices.Contains([]string{"output_tok_s", "total_tok_s", "power_w", "ttft.p50", "tpot.p50"}, r.Goal.Metric) && !r.Goal.Geomean
 
+	finals := analysis.Finals(r)
 	var rows [][]string
 	for i, t := range ranked {
 		result, place, objective, level, slot := headline(r, t), "", "", "", ""
@@ -46,7 +47,7 @@ func (p *page) ranking(r *record.Record) {
 		rows = append(rows, []string{
 			place, trialLink(t, ""), slot, objective, gain(r, t), level,
 			result.Figure("output_tok_s"), result.Figure("total_tok_s"), result.Figure("power_w"),
-			result.Figure("ttft.p50"), result.Figure("tpot.p50"), prose(remark(t)), settings(r, t),
+			result.Figure("ttft.p50"), result.Figure("tpot.p50"), prose(remark(t, finals)), settings(r, t),
 		})
 	}
 	p.block("## Trials")
@@ -70,8 +71,11 @@ func tier(t record.Trial) int {
 	return 2
 }
 
-func remark(t record.Trial) string {
+func remark(t record.Trial, finals []analysis.Final) string {
 	remarks := slices.Clone(t.Missed)
+	if slices.ContainsFunc(finals, func(f analysis.Final) bool { return f.Fell != nil && f.Finalist.Number == t.Number }) {
+		remarks = append(remarks, "did not hold up when launched again")
+	}
 	switch {
 	case t.State == record.Stopped:
 		remarks = append(remarks, "stopped early: "+t.Shortened)
