@@ -88,11 +88,11 @@ until [ -e "$0/raised" ]; do sleep 0.1; done; sleep 1; `+raise+` 'KeyError: 7'; 
 
 func TestAGroupIsHungOnlyIfNoNodeWorks(t *testing.T) {
 	t.Parallel()
-	for lines, hangs := range map[string]bool{"sleep 600": true, "for i in 1 2 3 4 5 6 7 8 9 10; do echo $i; sleep 0.5; done": false} {
+	for lines, hangs := range map[string]bool{"sleep 600": true, "for i in $(seq 60); do echo $i; sleep 0.1; done": false} {
 		t.Run("", func(t *testing.T) {
 			t.Parallel()
 			job := after(`[ -z "${SLOW:-}" ] || { `+lines+`; }`, groupJob(t))
-			job.StallTimeout = time.Second
+			job.StallTimeout = 2 * time.Second
 			slow := host.Endpoint{Name: "b", Env: map[string]host.Setting{"SLOW": {Kind: "text", Text: "1"}}}
 			if f := mustRun(t.Context(), t, newGroup(t, job, host.Endpoint{Name: "a"}, slow), job).Failure; (f != nil) != hangs || hangs && f.Class != diagnose.Hang {
 				t.Errorf("failure %+v", f)

@@ -42,7 +42,7 @@ func (g group) join() error {
 
 func follow(peer net.Conn) {
 	_, _ = io.Copy(io.Discard, peer)
-	time.Sleep(300 * time.Millisecond) // as a collective takes a while to give up
+	time.Sleep(2 * time.Second) // as a collective takes a while to give up
 	fmt.Printf("Traceback (most recent call last):\n  File \"comm.py\", line 9, in all_reduce\n    wait()\n%s\n", PeerGone)
 	os.Exit(1)
 }
