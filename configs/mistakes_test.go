@@ -102,7 +102,7 @@ var mistakes = [][2]string{
 	{"budget: {trials: 0}", "1: budget.trials: 0 is out of range"},
 	{"hosts: [{name: x, ssh: a}, {name: y, ssh: a}]", "1: hosts: y would share GPUs with the entry x"},
 	{"hosts: [{name: x, ssh: a}, {name: x, ssh: b}]", "1: hosts: another entry is called x too"},
-	{"server: {engine: custom, command: [serve]}\nhosts: [{slurm: {nodes: 2}}]", "2: hosts.slurm.nodes: nothing tells the server which node it is on"},
+	{"server: {engine: custom, command: [serve]}\nhosts: [{nodes: [a, b]}]", "2: hosts.nodes: nothing tells the server which node it is on"},
 	{"server: {engine: vllm, model: m, container: {image: i, args: [-e, 'A={secret:B}']}}", "1: server.container.args: a secret here would stand on a command line"},
 	{"hosts: [{nodes: [a]}]", "1: hosts.nodes: a server across nodes needs at least two"},
 	{"hosts: [a, {nodes: [b, a]}]", "1: hosts.nodes: a would share GPUs with the entry a"},

@@ -15,12 +15,12 @@ func (p *parser) parseGroup(n node) []node {
 		p.errorf(n, "a server across nodes needs at least two; list them, as in nodes: [node-a, node-b], or name the one host by itself")
 		return n.each()
 	}
-	p.checkSpread(n)
+	p.checkSpread(n, p.errorf)
 	return n.items
 }
 
 // checkSpread objects to a server that could not be started across nodes.
-func (p *parser) checkSpread(n node) {
+func (p *parser) checkSpread(n node, doubt func(node, string, ...any)) {
 	c := p.campaign
 	for _, flag := range c.Server.NodeFlags() {
 		if slices.ContainsFunc(c.Space.Params, func(param space.Param) bool { return slices.Contains(param.Settings(), flag) }) {
@@ -29,7 +29,7 @@ func (p *parser) checkSpread(n node) {
 	}
 	ownSettings := slices.ContainsFunc(n.items, func(item node) bool { return item.has("env") || item.has("flags") })
 	if (c.Server.IsCustom() || !c.Server.AppendArgs) && p.engineKnown && !ownSettings && !engine.Mentions(c.Space.Baseline, "{node_rank}") {
-		p.errorf(n, `nothing tells the server which node it is on; put "{node_rank}", "{nodes}", "{head}" and "{head_port}" in its command, flags or variables`)
+		doubt(n, `nothing tells the server which node it is on; put "{node_rank}", "{nodes}", "{head}" and "{head_port}" in its command, flags or variables`)
 	}
 }
 

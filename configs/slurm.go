@@ -46,7 +46,7 @@ func (p *parser) parseSlurm(n node) host.Endpoint {
 		Args:        p.parseSlurmArgs(n.get("args")),
 	}
 	if e.Slurm.Nodes > 1 {
-		p.checkSpread(n.get("nodes"))
+		p.checkSpread(n.get("nodes"), p.warnf) // a script may go by Slurm's own variables
 	}
 	e.Slurm.GPUType, e.Slurm.GPUsPerNode = p.parseSlurmGPUs(n.get("gpus_per_node"))
 	if memory := e.Slurm.Memory; memory != "" && !slurmMemory.MatchString(memory) {
