@@ -8,6 +8,7 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/wire"
@@ -28,7 +29,23 @@ type link struct {
 	log     io.Writer
 }
 
+// logins holds a place for each in progress. By default an sshd drops those beyond ten, and all may pass one jump host.
+var logins = make(chan struct{}, 8)
+
+// loginTurn bounds how long a host that does not answer holds up the others.
+const loginTurn = 10 * time.Second
+
 func dial(ctx context.Context, e host.Endpoint, options Options, attended bool) (*link, error) {
+	if e.SSH != "" {
+		select {
+		case logins <- struct{}{}:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		leave := sync.OnceFunc(func() { <-logins })
+		time.AfterFunc(loginTurn, leave)
+		defer leave()
+	}
 	cmd, err := transportCommand(e, options, attended)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -176,4 +177,23 @@ func TestCutConnectionEndsTheServer(t *testing.T) {
 		t.Fatal("the trial went on without its connection")
 	}
 	testkit.Eventually(t, "the server is gone", func() bool { return !testkit.Alive(testkit.Launches(job.Dir)[0].PID) })
+}
+
+func TestManyHostsBehindOneSSHD(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts 24 agents")
+	}
+	t.Parallel()
+	sshd := testkit.StartSSHD(t, "")
+	connect := func() {
+		if err := newTestSlot(t, Options{SSHConfig: sshd.Config}, host.Endpoint{SSH: sshd.Host}).connect(t.Context()); err != nil {
+			t.Error(err)
+		}
+	}
+	connect() // uploads the agent
+	var all sync.WaitGroup
+	for range 24 {
+		all.Go(connect)
+	}
+	all.Wait()
 }
