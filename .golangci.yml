@@ -43,6 +43,8 @@ linters:
             - "**/internal/goal/*.go"
             - "**/internal/supervise/*.go"
             - "**/internal/outputcheck/*.go"
+            - "**/internal/nccllog/*.go"
+            - "**/internal/collective/*.go"
             - "!$test"
           deny: *module
           allow:
@@ -58,6 +60,7 @@ linters:
             - "**/internal/nccl/*.go"
             - "**/internal/gpu/*.go"
             - "**/internal/slurm/*.go"
+            - "**/internal/topology/*.go"
             - "!$test"
           deny: *module
           allow:
@@ -71,12 +74,15 @@ linters:
             - github.com/ringtune/ringtune/internal/goal$
             - github.com/ringtune/ringtune/internal/supervise$
             - github.com/ringtune/ringtune/internal/outputcheck$
+            - github.com/ringtune/ringtune/internal/nccllog$
+            - github.com/ringtune/ringtune/internal/collective$
         floor-3:
           list-mode: lax
           files:
             - "**/internal/rules/*.go"
             - "**/internal/measure/*.go"
             - "**/internal/analysis/*.go"
+            - "**/internal/doctor/*.go"
             - "!$test"
           deny: *module
           allow:
@@ -90,6 +96,8 @@ linters:
             - github.com/ringtune/ringtune/internal/goal$
             - github.com/ringtune/ringtune/internal/supervise$
             - github.com/ringtune/ringtune/internal/outputcheck$
+            - github.com/ringtune/ringtune/internal/nccllog$
+            - github.com/ringtune/ringtune/internal/collective$
             - github.com/ringtune/ringtune/internal/record$
             - github.com/ringtune/ringtune/internal/search$
             - github.com/ringtune/ringtune/internal/wire$
@@ -97,6 +105,7 @@ linters:
             - github.com/ringtune/ringtune/internal/nccl$
             - github.com/ringtune/ringtune/internal/gpu$
             - github.com/ringtune/ringtune/internal/slurm$
+            - github.com/ringtune/ringtune/internal/topology$
         floor-4:
           list-mode: lax
           files:
@@ -117,6 +126,8 @@ linters:
             - github.com/ringtune/ringtune/internal/goal$
             - github.com/ringtune/ringtune/internal/supervise$
             - github.com/ringtune/ringtune/internal/outputcheck$
+            - github.com/ringtune/ringtune/internal/nccllog$
+            - github.com/ringtune/ringtune/internal/collective$
             - github.com/ringtune/ringtune/internal/record$
             - github.com/ringtune/ringtune/internal/search$
             - github.com/ringtune/ringtune/internal/wire$
@@ -124,9 +135,11 @@ linters:
             - github.com/ringtune/ringtune/internal/nccl$
             - github.com/ringtune/ringtune/internal/gpu$
             - github.com/ringtune/ringtune/internal/slurm$
+            - github.com/ringtune/ringtune/internal/topology$
             - github.com/ringtune/ringtune/internal/rules$
             - github.com/ringtune/ringtune/internal/measure$
             - github.com/ringtune/ringtune/internal/analysis$
+            - github.com/ringtune/ringtune/internal/doctor$
         floor-5:
           list-mode: lax
           files:
@@ -145,6 +158,8 @@ linters:
             - github.com/ringtune/ringtune/internal/goal$
             - github.com/ringtune/ringtune/internal/supervise$
             - github.com/ringtune/ringtune/internal/outputcheck$
+            - github.com/ringtune/ringtune/internal/nccllog$
+            - github.com/ringtune/ringtune/internal/collective$
             - github.com/ringtune/ringtune/internal/record$
             - github.com/ringtune/ringtune/internal/search$
             - github.com/ringtune/ringtune/internal/wire$
@@ -152,9 +167,11 @@ linters:
             - github.com/ringtune/ringtune/internal/nccl$
             - github.com/ringtune/ringtune/internal/gpu$
             - github.com/ringtune/ringtune/internal/slurm$
+            - github.com/ringtune/ringtune/internal/topology$
             - github.com/ringtune/ringtune/internal/rules$
             - github.com/ringtune/ringtune/internal/measure$
             - github.com/ringtune/ringtune/internal/analysis$
+            - github.com/ringtune/ringtune/internal/doctor$
             - github.com/ringtune/ringtune/configs$
             - github.com/ringtune/ringtune/launcher$
             - github.com/ringtune/ringtune/internal/agent$

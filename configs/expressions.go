@@ -19,6 +19,8 @@ const checkedPoints = 500
 var someFacts = map[string]any{
 	"gpu.count": 8, "gpu.name": "GPU", "gpu.sm": 90, "gpu.memory_gib": 80.0, "nodes": 1,
 	"engine.name": "engine", "engine.version": "1.0", "nccl.version": "2.27.7", "driver.version": "580.1",
+	"gpu.interconnect": "nvswitch", "gpu.nvlink": true, "gpu.nvswitch": true, "pcie.generation": 5, "pcie.width": 16,
+	"numa.count": 2, "nic.fabric": "infiniband", "nic.count": 8,
 }
 
 // expressionUse is one expression in the file.

@@ -38,7 +38,8 @@ type Job struct {
 	Loads          []wire.LoadRequest
 	Soak           *wire.LoadRequest // a long load after the others, whose result goes to Outcome.Soak
 	MaxErrorRate   float64
-	Dir            string // for the trial's files
+	Dir            string   // for the trial's files
+	NCCLSubsystems []string // that NCCL is to log besides its start-up, such as COLL
 
 	// Progress, if set, is told what the trial turns to: StartUp, each workload@level, then Soak.
 	Progress func(stage string)

@@ -30,6 +30,9 @@ func (r *run) job(t record.Trial) launcher.Job {
 		MaxErrorRate: c.Measure.MaxErrorRate, Dir: filepath.Join(r.dir, t.Dir()),
 	}
 	job.Run, job.Title = identify(r.record.ID, c.Name, r.dir)
+	if r.NCCLDebug {
+		job.NCCLSubsystems = []string{"NET", "COLL", "GRAPH"}
+	}
 	if baseline := r.record.Baseline(t.Slot); baseline != nil {
 		job.IdleMiB = maps.Clone(baseline.IdleMiB)
 		for gpu := range job.IdleMiB {

@@ -49,6 +49,8 @@ type Plan struct {
 	Survey   rules.Survey
 	Warnings []string
 
+	NCCLDebug bool // set it before Run to have every trial log NCCL's NET, COLL and GRAPH
+
 	// Err says why the campaign cannot run. It is of type configs.Errors if the fault is the file's.
 	Err error
 

@@ -4,6 +4,7 @@ package host
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 )
@@ -20,6 +21,9 @@ type Facts struct {
 	GPUSource string `json:"gpu_source,omitempty"` // nvml or nvidia-smi
 	GPUError  string `json:"gpu_error,omitempty"`  // why the GPUs are unknown
 	Driver    string `json:"driver,omitempty"`
+
+	Topology  Topology    `json:"topology,omitzero"`
+	Inherited []Inherited `json:"nccl_inherited,omitempty"` // the first of a name is the one that NCCL takes
 
 	EngineVersion string `json:"engine_version,omitempty"`
 	NCCLVersion   string `json:"nccl_version,omitempty"`
@@ -80,6 +84,7 @@ func Variables(nodes []Facts) map[string]any {
 	set("engine.version", head.EngineVersion, head.EngineVersion != "")
 	set("nccl.version", head.NCCLVersion, head.NCCLVersion != "")
 	set("driver.version", head.Driver, head.Driver != "")
+	maps.Copy(vars, head.Topology.variables())
 	if len(head.GPUs) == 0 {
 		return vars
 	}

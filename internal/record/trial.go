@@ -9,6 +9,7 @@ import (
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/nccllog"
 	"github.com/ringtune/ringtune/space"
 )
 
@@ -82,6 +83,9 @@ type Outcome struct {
 
 	Reported  map[string]string `json:"reported,omitempty"` // the settings that the engine says it used, by flag
 	Overrides []Override        `json:"overrides,omitempty"`
+
+	NCCL     *nccllog.Summary `json:"nccl,omitempty"`     // nil if NCCL logged nothing
+	Topology *host.Topology   `json:"topology,omitempty"` // of the first node, as NCCL dumped it; kept for baselines
 
 	goal.Score `json:"-"` // follows from the results and the latest goal
 }

@@ -55,6 +55,7 @@ func Require(condition string) Rule {
 var Facts = []string{
 	"gpu.count", "gpu.name", "gpu.sm", "gpu.memory_gib", "nodes",
 	"engine.name", "engine.version", "nccl.version", "driver.version",
+	"gpu.interconnect", "gpu.nvlink", "gpu.nvswitch", "pcie.generation", "pcie.width", "numa.count", "nic.fabric", "nic.count",
 }
 
 func (r Rule) settings() []string {

@@ -1,0 +1,35 @@
+// Package nccllog reads what NCCL says of itself: its start-up log, and the status from its RAS thread.
+// What it does not recognise stays unknown.
+package nccllog
+
+// Transport is a way in which ranks exchange data.
+type Transport string
+
+// The transports. A network plugin's is NET/ and its name.
+const (
+	P2P       Transport = "P2P"
+	SHM       Transport = "SHM"
+	IBDirect  Transport = "NET/IB/GDRDMA"
+	IB        Transport = "NET/IB" // through host memory
+	NetSocket Transport = "NET/Socket"
+)
+
+// Summary is what the logs of a server's ranks show.
+type Summary struct {
+	Version    string            `json:"version,omitempty"` // of the library that was loaded, such as 2.27.7
+	Ranks      int               `json:"ranks,omitempty"`   // of the largest communicator, as are the nodes and channels
+	Nodes      int               `json:"nodes,omitempty"`
+	Channels   int               `json:"channels,omitempty"`
+	NVLS       int               `json:"nvls_channels,omitempty"`
+	Transports map[Transport]int `json:"transports,omitempty"` // how many pairs of ranks use each
+	Read       map[string]string `json:"read,omitempty"`       // the variables that NCCL says it read
+	Unread     []string          `json:"unread,omitempty"`     // those of the campaign that it would have named, and did not
+	Mix        []Call            `json:"mix,omitempty"`        // only where COLL was logged; the most frequent first
+}
+
+// Call is a collective at one size, and how often a rank called it.
+type Call struct {
+	Collective string `json:"collective"` // as NCCL spells it: AllReduce, AllGather, ReduceScatter, Broadcast
+	Bytes      int64  `json:"bytes"`      // of the whole buffer, as nccl-tests counts them
+	Count      int    `json:"count"`
+}
