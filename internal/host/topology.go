@@ -2,6 +2,7 @@ package host
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -35,6 +36,12 @@ type PCIe struct {
 // Path is the way between two devices, as nvidia-smi topo writes it: X for the device
 // itself, NV and a number of links (NV alone if that is unknown), PIX, PXB, PHB, NODE or SYS.
 type Path string
+
+// Self is the path from a device to itself.
+const Self Path = "X"
+
+// NVLinks returns the path over some bonded links.
+func NVLinks(n int) Path { return Path("NV" + strconv.Itoa(n)) }
 
 // NVLink reports whether the path avoids PCIe.
 func (p Path) NVLink() bool { return strings.HasPrefix(string(p), "NV") }

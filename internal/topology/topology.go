@@ -1,0 +1,100 @@
+// Package topology reads how a node's GPUs are joined to each other and to the network, from what
+// nvidia-smi prints, from sysfs and from NCCL's dump. It runs no program. What is unfamiliar or
+// cut off stays unknown.
+package topology
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+// blank returns a topology that knows only which GPUs there are.
+func blank(gpus []host.GPU, source string) host.Topology {
+	t := host.Topology{Sources: []string{source}}
+	for i, g := range gpus {
+		seat := host.Seat{Index: g.Index, Peers: make([]host.Path, len(gpus))}
+		seat.Peers[i] = host.Self
+		t.GPUs = append(t.GPUs, seat)
+	}
+	return t
+}
+
+// Merge returns t with its unknowns filled in from more. Where both know, t wins.
+// It keeps to t's GPUs, if t has any, and changes neither argument.
+func Merge(t, more host.Topology) host.Topology {
+	merged := host.Topology{
+		NICs:      slices.Clone(t.NICs),
+		NVSwitch:  cmp.Or(t.NVSwitch, more.NVSwitch),
+		CPUVendor: cmp.Or(t.CPUVendor, more.CPUVendor),
+		Sources:   slices.Clone(t.Sources),
+	}
+	for _, source := range more.Sources {
+		if !slices.Contains(merged.Sources, source) {
+			merged.Sources = append(merged.Sources, source)
+		}
+	}
+	for _, nic := range more.NICs {
+		if i := nicNamed(merged, nic.Name); i < 0 {
+			merged.NICs = append(merged.NICs, nic)
+		} else {
+			own := &merged.NICs[i]
+			own.Fabric, own.Gbits, own.Down = cmp.Or(own.Fabric, nic.Fabric), cmp.Or(own.Gbits, nic.Gbits), own.Down || nic.Down
+		}
+	}
+	seats := t.GPUs
+	if len(seats) == 0 {
+		seats = more.GPUs
+	}
+	for _, s := range seats {
+		a, b := seatOf(t, s.Index), seatOf(more, s.Index)
+		seat := host.Seat{Index: s.Index, BusID: cmp.Or(a.BusID, b.BusID), NUMA: cmp.Or(a.NUMA, b.NUMA), Link: either(a.Link, b.Link), Best: either(a.Best, b.Best)}
+		for _, peer := range seats {
+			seat.Peers = append(seat.Peers, cmp.Or(at(a.Peers, position(t, peer.Index)), at(b.Peers, position(more, peer.Index))))
+		}
+		for _, nic := range merged.NICs {
+			seat.NICs = append(seat.NICs, cmp.Or(at(a.NICs, nicNamed(t, nic.Name)), at(b.NICs, nicNamed(more, nic.Name))))
+		}
+		merged.GPUs = append(merged.GPUs, seat)
+	}
+	return merged
+}
+
+func either(a, b host.PCIe) host.PCIe {
+	return host.PCIe{Generation: cmp.Or(a.Generation, b.Generation), Width: cmp.Or(a.Width, b.Width)}
+}
+
+func position(t host.Topology, index int) int {
+	return slices.IndexFunc(t.GPUs, func(s host.Seat) bool { return s.Index == index })
+}
+
+func seatOf(t host.Topology, index int) host.Seat { return at(t.GPUs, position(t, index)) }
+
+func nicNamed(t host.Topology, name string) int {
+	return slices.IndexFunc(t.NICs, func(n host.NIC) bool { return n.Name == name })
+}
+
+// at gives the zero value outside a list.
+func at[T any](list []T, i int) (x T) {
+	if i >= 0 && i < len(list) {
+		x = list[i]
+	}
+	return x
+}
+
+// Linux's names for Ethernet interfaces.
+var ethernetName = regexp.MustCompile(`^(eth\d|en[opsxP]|bond\d)`)
+
+// fabricByName is for a source that gives only a name. That of an RDMA device does not tell InfiniBand from RoCE.
+func fabricByName(name string) host.Fabric {
+	switch {
+	case ethernetName.MatchString(name):
+		return host.Ethernet
+	case strings.HasPrefix(name, "roce"):
+		return host.RoCE
+	}
+	return ""
+}
