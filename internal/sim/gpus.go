@@ -4,11 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
+	"slices"
 	"syscall"
 )
 
@@ -21,9 +19,18 @@ const (
 
 var errGPUsHeld = errors.New("another server holds the GPUs")
 
-// gpuState is what each of the GPUs is doing.
+// gpuState is what each of the server's GPUs is doing.
 type gpuState struct {
 	Watts, Utilization, MemoryMiB float64
+	PID                           int
+	GPUs                          []int
+}
+
+func (s gpuState) of(gpu int) gpuState {
+	if !slices.Contains(s.GPUs, gpu) {
+		return gpuState{Watts: idleW}
+	}
+	return s
 }
 
 // A gpuHold is a server's use of the GPUs. It is nil where there is no folder to share.
@@ -55,6 +62,7 @@ func (h *gpuHold) show(state gpuState) {
 	if h == nil {
 		return
 	}
+	state.PID, state.GPUs = os.Getpid(), []int{0, 1, 2, 3, 4, 5, 6, 7}
 	if data, err := json.Marshal(state); err == nil {
 		_ = replaceFile(filepath.Join(h.dir, stateFile), data, 0o644) // stale figures are no reason to stop serving
 	}
@@ -83,53 +91,4 @@ func readGPUs(dir string) gpuState {
 		return idle
 	}
 	return state
-}
-
-// querySMI answers --query-gpu=FIELDS, always as --format=csv,noheader,nounits.
-func querySMI(args []string, state gpuState) (string, error) {
-	var fields []string
-	for _, arg := range args {
-		if list, ok := strings.CutPrefix(arg, "--query-gpu="); ok {
-			fields = strings.Split(list, ",")
-		}
-	}
-	if fields == nil {
-		return "", errors.New("the simulated nvidia-smi answers only --query-gpu=FIELDS")
-	}
-	var table strings.Builder
-	for index := range gpuCount {
-		values := state.fields(index)
-		cells := make([]string, len(fields))
-		for i, field := range fields {
-			if cells[i] = values[field]; cells[i] == "" {
-				return "", fmt.Errorf("field %q is not a valid field to query", field)
-			}
-		}
-		table.WriteString(strings.Join(cells, ", ") + "\n")
-	}
-	return table.String(), nil
-}
-
-func (s gpuState) fields(index int) map[string]string {
-	watts := s.Watts * (1 + 0.01*(float64(rankOrder[index])-3.5)) // no two chips are alike
-	clock, reasons := "2610", "0x0000000000000000"
-	if s.Utilization == 0 {
-		clock, reasons = "180", "0x0000000000000001"
-	}
-	return map[string]string{
-		"index":                       strconv.Itoa(index),
-		"uuid":                        fmt.Sprintf("GPU-5100000%d-0000-4000-8000-%012x", index, crc32.ChecksumIEEE([]byte(os.Getenv(dirEnv)))), // each folder is another host
-		"name":                        "NVIDIA RTX PRO 6000 Blackwell (simulated)",
-		"driver_version":              "580.95.05",
-		"compute_cap":                 "12.0",
-		"memory.total":                strconv.Itoa(gpuMiB),
-		"memory.used":                 fmt.Sprintf("%.0f", s.MemoryMiB),
-		"power.limit":                 fmt.Sprintf("%d.00", limitW),
-		"enforced.power.limit":        fmt.Sprintf("%d.00", limitW),
-		"power.draw":                  fmt.Sprintf("%.2f", watts),
-		"utilization.gpu":             fmt.Sprintf("%.0f", s.Utilization),
-		"temperature.gpu":             fmt.Sprintf("%.0f", 30+watts/10),
-		"clocks.sm":                   clock,
-		"clocks_event_reasons.active": reasons,
-	}
 }

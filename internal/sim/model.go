@@ -10,13 +10,13 @@ import (
 // The host.
 const (
 	gpuCount    = 8
+	maxRanks    = 64 // the attention heads
 	gpuMiB      = 97887
 	memoryMiBs  = 1.7e6  // read from GPU memory in a second
 	gpuFLOPs    = 400e12 // sustained
 	ringTraffic = 2.0 * (gpuCount - 1) / gpuCount
 	fusionGBs   = 0.9 // the fused all-reduce polls its peers' memory, which crawls over PCIe
 
-	limitW   = 600
 	idleW    = 30
 	waitingW = 115 // spinning in a collective, or waiting for a launch
 	workingW = 550

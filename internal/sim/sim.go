@@ -23,6 +23,11 @@ const version = "0.5.15"
 // Main runs "sglang serve FLAGS", "sglang version" or "nvidia-smi QUERY",
 // and returns the exit status. A server that crashes kills its process, as SGLang does.
 func Main(args []string) int {
+	h, err := readHost(os.Getenv)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "simulator:", err)
+		return 2
+	}
 	command := strings.Join(args[:min(len(args), 2)], " ")
 	switch {
 	case command == "sglang serve":
@@ -31,7 +36,7 @@ func Main(args []string) int {
 		fmt.Println("sglang version: " + version + "\ngit revision: simulated")
 		return 0
 	case len(args) > 0 && args[0] == "nvidia-smi":
-		table, err := querySMI(args[1:], readGPUs(os.Getenv(dirEnv)))
+		table, err := h.smi(args[1:], readGPUs(os.Getenv(dirEnv)))
 		if err != nil {
 			fmt.Println(err)
 			return 2

@@ -1,0 +1,75 @@
+package sim
+
+// A board is a kind of GPU and the way that eight of them are joined. There are always two sockets of four GPUs.
+type board struct {
+	GPU              string
+	SM, MiB, LimitW  int
+	Device           int // PCI id
+	NVLinks          int // of each GPU
+	NVSwitch         bool
+	GPUsOnPCIeSwitch int // with InfiniBand, each switch also has a NIC
+}
+
+var boards = map[string]board{
+	"pcie":         {GPU: "NVIDIA RTX PRO 6000 Blackwell (simulated)", SM: 120, MiB: gpuMiB, LimitW: 600, Device: 0x2bb5, GPUsOnPCIeSwitch: 2},
+	"nvlink-pairs": {GPU: "NVIDIA H100 NVL (simulated)", SM: 90, MiB: 95830, LimitW: 400, Device: 0x2321, NVLinks: 12, GPUsOnPCIeSwitch: 2},
+	"nvswitch":     {GPU: "NVIDIA H200 (simulated)", SM: 90, MiB: 143771, LimitW: 700, Device: 0x2335, NVLinks: 18, NVSwitch: true, GPUsOnPCIeSwitch: 1},
+}
+
+// A path is how far apart two devices are, in NCCL's terms and order.
+type path int
+
+const (
+	pathLOC path = iota
+	pathNVL
+	pathNVB
+	pathPIX
+	pathPXB
+	pathPXN
+	pathPHB
+	pathSYS
+)
+
+var pathNames = []string{"LOC", "NVL", "NVB", "PIX", "PXB", "PXN", "PHB", "SYS"}
+
+func socket(gpu int) int { return gpu / (gpuCount / 2) }
+
+func bus(gpu int) int { return 0x18 + 0x10*gpu + 0x40*socket(gpu) }
+
+func (b board) path(from, to int) path {
+	switch {
+	case from == to:
+		return pathLOC
+	case b.NVSwitch, b.NVLinks > 0 && from/2 == to/2:
+		return pathNVL
+	}
+	return b.pciePath(from, to)
+}
+
+func (b board) pciePath(from, to int) path {
+	switch {
+	case b.pcieSwitch(from) == b.pcieSwitch(to):
+		return pathPIX
+	case socket(from) == socket(to):
+		return pathPHB
+	}
+	return pathSYS
+}
+
+// pcieSwitch is also the number of the NIC nearest to the GPU.
+func (b board) pcieSwitch(gpu int) int { return gpu / b.GPUsOnPCIeSwitch }
+
+// nics counts those that can do RDMA.
+func (h host) nics() int {
+	if !h.InfiniBand {
+		return 0
+	}
+	return gpuCount / h.GPUsOnPCIeSwitch
+}
+
+func (h host) linkWidth(gpu int) int {
+	if h.Faults.on(narrowLink, gpu) {
+		return 4
+	}
+	return 16
+}
