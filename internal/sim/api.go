@@ -18,10 +18,11 @@ type api struct {
 	maxLength int
 	arrivals  chan<- *request
 	ids       atomic.Int64
+	garbled   bool // its sums are corrupt
 }
 
-func newAPI(s *settings, arrivals chan<- *request) http.Handler {
-	a := &api{model: cmp.Or(s.servedName, s.model), maxLength: min(s.contextLength, s.kvTokens()), arrivals: arrivals}
+func newAPI(s *settings, arrivals chan<- *request, now func() progress) http.Handler {
+	a := &api{model: cmp.Or(s.servedName, s.model), maxLength: min(s.contextLength, s.kvTokens()), arrivals: arrivals, garbled: s.nccl.corrupts(allReduce) || s.nccl.corrupts(allGather)}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
@@ -31,6 +32,9 @@ func newAPI(s *settings, arrivals chan<- *request) http.Handler {
 	mux.HandleFunc("GET /server_info", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, s.info()) })
 	mux.HandleFunc("POST /v1/completions", func(w http.ResponseWriter, r *http.Request) { a.complete(w, r, false) })
 	mux.HandleFunc("POST /v1/chat/completions", func(w http.ResponseWriter, r *http.Request) { a.complete(w, r, true) })
+	if s.metrics {
+		mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) { writeMetrics(w, a.model, now()) })
+	}
 	return mux
 }
 
@@ -91,6 +95,9 @@ func (a *api) complete(w http.ResponseWriter, r *http.Request, chat bool) {
 	case a.arrivals <- req:
 	case <-r.Context().Done():
 		return
+	}
+	if a.garbled {
+		prompt[0] += "?" // which gives other words
 	}
 	reply := newReply(w, &o, prompt, chat)
 	reply.id, reply.model = fmt.Sprintf("sim-%d", a.ids.Add(1)), a.model

@@ -1,11 +1,17 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+)
+
+const (
+	invalidUsage = "invalid usage (run with NCCL_DEBUG=WARN for details)"
+	closedByPeer = "RuntimeError: [gloo/transport/tcp/pair.cc:544] Connection closed by peer [127.0.0.1]:41873"
 )
 
 // A crash is a way for the server to die.
@@ -38,6 +44,24 @@ var (
 	barrierFrame = frame{"utils/common.py", 1290, "broadcast_pyobj", "dist.broadcast(tensor_size, src=src, group=dist_group)"}
 )
 
+// setupCrash is what ends a server before it meets other nodes or calls NCCL, or nil.
+func (s *settings) setupCrash() *crash {
+	c := &crash{stack: []frame{startFrame, initFrame}}
+	switch {
+	case s.maxRunning < 1:
+		c.exception = "AssertionError: max_running_requests must be positive"
+	case s.tpSize%s.nodeCount != 0:
+		c.exception = "AssertionError: tp_size must be divisible by number of nodes"
+	case max(1, s.tpSize/s.nodeCount) > len(s.visible):
+		c.exception = "torch.AcceleratorError: CUDA error: invalid device ordinal"
+	case s.nccl.suffers(foreign):
+		return gpusBusy()
+	default:
+		return nil
+	}
+	return c
+}
+
 // startCrash is what ends a server with these settings before it serves, or nil.
 func (s *settings) startCrash() *crash {
 	early := func(at stage, f frame, exception string) *crash {
@@ -51,15 +75,16 @@ func (s *settings) startCrash() *crash {
 		}
 		return &crash{stage: capturing, stack: slices.Concat(outer, frames), exception: exception, wrapped: !s.noGraphs}
 	}
+	refusal := cmp.Or(s.nccl.refusal(allReduce, "ncclBfloat16"), s.nccl.refusal(allGather, ""), s.nccl.refusal(broadcast, ""))
 	switch {
-	case s.maxRunning < 1:
-		return early(connecting, initFrame, "AssertionError: max_running_requests must be positive")
-	case s.tpSize > gpuCount:
-		return early(connecting, initFrame, "torch.AcceleratorError: CUDA error: invalid device ordinal")
-	case s.tpSize < 1 || gpuCount%s.tpSize != 0:
+	case s.nccl.initWarning != "":
+		c := early(connecting, ncclFrame, "RuntimeError: NCCL error: "+invalidUsage)
+		c.ncclWarning = s.nccl.initWarning
+		return c
+	case s.tpSize < 1 || maxRanks%s.tpSize != 0:
 		return early(loading, weightsFrame, fmt.Sprintf("AssertionError: 64 is not divisible by %d", s.tpSize))
 	case s.tpSize < gpuCount:
-		return early(loading, weightsFrame, outOfMemory(1536))
+		return early(loading, weightsFrame, s.outOfMemory(1536))
 	case s.kvTokens() <= 0:
 		return early(allocating, poolFrame, "RuntimeError: Not enough memory. Please try to increase --mem-fraction-static.")
 	case moeEfficiency[s.moeBackend] == 0:
@@ -69,22 +94,26 @@ func (s *settings) startCrash() *crash {
 		return early(allocating, backendFrame, "ValueError: attention_backend trtllm_mha is not supported with kv_cache_dtype fp8_e5m2")
 	case s.attention == "triton" && s.moeBackend == "cutlass":
 		return firstPass("torch.AcceleratorError: CUDA error: an illegal memory access was encountered", logitsFrame)
-	case s.nccl.refusal() != "":
-		c := firstPass("RuntimeError: NCCL error: invalid usage (run with NCCL_DEBUG=WARN for details)", logitsFrame, ncclFrame)
-		c.ncclWarning = s.nccl.refusal()
+	case refusal != "":
+		c := firstPass("RuntimeError: NCCL error: "+invalidUsage, logitsFrame, ncclFrame)
+		c.ncclWarning = refusal
 		return c
-	case s.restingMiB() > gpuMiB:
-		return firstPass(outOfMemory(768), expertsFrame)
+	case s.restingMiB() > s.totalMiB():
+		return firstPass(s.outOfMemory(768), expertsFrame)
 	}
 	return nil
 }
 
 // stepCrash is what ends the server if it runs b, or nil.
 func (s *settings) stepCrash(b batch) *crash {
-	if s.stepMiB(b) <= gpuMiB {
+	if s.stepMiB(b) <= s.totalMiB() {
 		return nil
 	}
-	return &crash{stack: []frame{loopFrame, forwardFrame, logitsFrame}, exception: outOfMemory(0.6 * float64(b.requests))}
+	return &crash{stack: []frame{loopFrame, forwardFrame, logitsFrame}, exception: s.outOfMemory(0.6 * float64(b.requests))}
+}
+
+func peerLost() *crash {
+	return &crash{stack: []frame{loopFrame, barrierFrame}, exception: closedByPeer}
 }
 
 func gpusBusy() *crash {
@@ -94,20 +123,16 @@ func gpusBusy() *crash {
 	}
 }
 
-func outOfMemory(wantedMiB float64) string {
+func (s *settings) outOfMemory(wantedMiB float64) string {
 	return fmt.Sprintf("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate %.2f MiB. "+
-		"GPU 3 has a total capacity of %.2f GiB of which %.2f MiB is free.", wantedMiB, gpuMiB/1024.0, wantedMiB/3)
+		"GPU 3 has a total capacity of %.2f GiB of which %.2f MiB is free.", wantedMiB, s.totalMiB()/1024, wantedMiB/3)
 }
 
 // print writes the tracebacks of the ranks that failed and of those that lost them, cut into one another.
-func (c *crash) print() {
-	if c.ncclWarning != "" {
-		warnAsNCCL(c.ncclWarning)
-	}
+func (c *crash) print(ranks []int) {
 	var tracebacks [][]string
-	for i, rank := range rankOrder {
-		lines := traceback([]frame{c.stack[0], barrierFrame},
-			"RuntimeError: [gloo/transport/tcp/pair.cc:544] Connection closed by peer [127.0.0.1]:41873")
+	for i, rank := range ranks {
+		lines := traceback([]frame{c.stack[0], barrierFrame}, closedByPeer)
 		if i < 3 {
 			lines = c.traceback(rank)
 		}
@@ -152,15 +177,4 @@ func interleave(texts [][]string, n int) []string {
 		}
 	}
 	return lines
-}
-
-func warnAsNCCL(warning string) {
-	if !slices.Contains([]string{"WARN", "INFO", "TRACE"}, strings.ToUpper(os.Getenv("NCCL_DEBUG"))) {
-		return
-	}
-	text := fmt.Sprintf("\n%ssimulated:%d:%[2]d [0] enqueue.cc:1790 NCCL WARN %s\n", logPrefix(noRank), os.Getpid(), warning)
-	path := strings.NewReplacer("%h", "simulated", "%p", strconv.Itoa(os.Getpid())).Replace(os.Getenv("NCCL_DEBUG_FILE"))
-	if path == "" || os.WriteFile(path, []byte(text), 0o644) != nil {
-		fmt.Print(text)
-	}
 }

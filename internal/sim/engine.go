@@ -11,13 +11,15 @@ const (
 	maxLag = 500 * time.Millisecond
 	// logInterval is in steps.
 	logInterval = 40
+	// stallSteps is how long a rank that stalls under load bears single requests.
+	stallSteps = 500
 )
 
 // An engine runs the scheduler's steps in real time.
 type engine struct {
 	scheduler
 	arrivals chan *request
-	gpus     *gpuHold
+	workers  *workers
 
 	clock   time.Time  // when the next step starts; it never drifts with the timers
 	earners []*request // of the last step, whose tokens are not yet delivered
@@ -39,7 +41,11 @@ func (e *engine) run(ctx context.Context) *crash {
 			return c
 		}
 		cost := e.cost(b)
-		e.gpus.show(gpuState{Watts: cost.watts, Utilization: cost.utilization, MemoryMiB: e.stepMiB(b)})
+		e.publish(b, cost)
+		if e.nccl.stallsAnywhere() && (b.requests > 1 || steps > stallSteps) {
+			e.workers.hang(ctx, true)
+			break
+		}
 		if time.Since(e.clock) > maxLag {
 			e.clock = time.Now().Add(-maxLag)
 		}
@@ -54,10 +60,24 @@ func (e *engine) run(ctx context.Context) *crash {
 	return nil
 }
 
+func (e *engine) publish(b batch, cost cost) {
+	before, tokens := e.workers.now(), b.decode+b.prefill
+	p := progress{
+		GPU:     gpuState{Watts: cost.watts, Utilization: cost.utilization, MemoryMiB: e.stepMiB(b)},
+		Running: b.requests, Queued: len(e.waiting), TokenUsage: float64(e.reserved) / float64(e.kvTokens()),
+		AllReduces: before.AllReduces, AllGathers: before.AllGathers + 1, Gathered: b.requests * vocabWords / e.tpSize,
+	}
+	if !e.bypassesNCCL(float64(tokens)) {
+		p.AllReduces, p.Reduced = p.AllReduces+2*layers, tokens*hiddenBytes/2
+	}
+	e.workers.publish(p)
+}
+
 // rest waits for a request.
 func (e *engine) rest(ctx context.Context) {
 	e.deliver(ctx, 0)
-	e.gpus.show(gpuState{Watts: idleW, MemoryMiB: e.restingMiB()})
+	p := e.workers.now()
+	e.workers.publish(progress{GPU: gpuState{Watts: idleW, MemoryMiB: e.restingMiB()}, AllReduces: p.AllReduces, AllGathers: p.AllGathers})
 	select {
 	case r := <-e.arrivals:
 		e.waiting, e.clock = append(e.waiting, r), time.Now()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +23,13 @@ type settings struct {
 	slowness                            float64 // of this launch, as a factor on the time of each step
 	noGraphs, noRadixCache              bool
 	mixedChunk, fusion, help            bool
-	nccl                                ncclSettings
+	nvls, noFusion                      bool
+	nodeCount, nodeRank                 int
+	meetAt                              string
+	machine                             host
+	visible                             []int // GPUs
+	vars                                ncclVars
+	nccl                                *comm
 }
 
 // A choice is a flag with a fixed set of values.
@@ -54,15 +61,20 @@ func (s *settings) flags() map[string]any {
 		"enable-mixed-chunk":                 &s.mixedChunk,
 		"enable-flashinfer-allreduce-fusion": &s.fusion,
 		"attention-backend":                  &s.attention,
-		"disable-custom-all-reduce":          &s.noCustomReduce, // never used on more than two PCIe GPUs
-		"enable-metrics":                     &s.metrics,
-		"kv-cache-dtype":                     &s.kvType,
-		"log-level":                          &s.logLevel,
-		"num-continuous-decode-steps":        &s.decodeSteps, // SGLang ignores it too
-		"page-size":                          &s.pageSize,
-		"quantization":                       &s.quantization,
-		"random-seed":                        &s.seed,
-		"trust-remote-code":                  &s.remoteCode,
+		"disable-custom-all-reduce":          &s.noCustomReduce,
+		"enforce-disable-flashinfer-allreduce-fusion": &s.noFusion,
+		"enable-nccl-nvls":                            &s.nvls,
+		"nnodes":                                      &s.nodeCount,
+		"node-rank":                                   &s.nodeRank,
+		"dist-init-addr":                              &s.meetAt,
+		"enable-metrics":                              &s.metrics,
+		"kv-cache-dtype":                              &s.kvType,
+		"log-level":                                   &s.logLevel,
+		"num-continuous-decode-steps":                 &s.decodeSteps, // SGLang ignores it too
+		"page-size":                                   &s.pageSize,
+		"quantization":                                &s.quantization,
+		"random-seed":                                 &s.seed,
+		"trust-remote-code":                           &s.remoteCode,
 	}
 }
 
@@ -72,7 +84,7 @@ func parseSettings(args []string, getenv func(string) string) (settings, error) 
 		host: "127.0.0.1", port: 30000, tpSize: 1, contextLength: 32768,
 		maxRunning: 2048, chunk: 8192, graphMax: 512, memFraction: 0.85, moeBackend: "auto",
 		attention: "flashinfer", kvType: "auto", logLevel: "info", pageSize: 1, decodeSteps: 1,
-		nccl: readNCCL(getenv), slowness: drawSlowness(getenv(noiseEnv)),
+		nodeCount: 1, slowness: drawSlowness(getenv(noiseEnv)),
 	}
 	flags := s.flags()
 	var unknown []string
@@ -106,8 +118,24 @@ func parseSettings(args []string, getenv func(string) string) (settings, error) 
 		return s, errors.New("the following arguments are required: --model-path/--model")
 	case len(unknown) > 0:
 		return s, fmt.Errorf("unrecognized arguments: %s", strings.Join(unknown, " "))
+	case s.nodeRank < 0 || s.nodeRank >= s.nodeCount || s.nodeCount > maxRanks:
+		return s, fmt.Errorf("argument --node-rank: there is no node %d among %d", s.nodeRank, s.nodeCount)
+	case s.nodeCount > 1 && s.meetAt == "":
+		return s, errors.New("argument --nnodes: several nodes need --dist-init-addr")
 	}
+	var err error
+	if s.machine, err = readHost(getenv); err != nil {
+		return s, err
+	}
+	s.visible, s.vars = s.machine.visibleGPUs(getenv), asSGLang(getenv, s.nvls)
+	s.nccl = newComm([]node{s.node()}, 0, s.vars) // until other nodes join
 	return s.resolved(), nil
+}
+
+// node is this host's part of the server.
+func (s *settings) node() node {
+	count := max(1, s.tpSize/max(1, s.nodeCount))
+	return node{Host: s.machine, GPUs: s.visible[:min(count, len(s.visible))], PID: os.Getpid()}
 }
 
 // resolve finds the flag that option names or abbreviates, or gives "".

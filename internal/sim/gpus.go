@@ -62,7 +62,6 @@ func (h *gpuHold) show(state gpuState) {
 	if h == nil {
 		return
 	}
-	state.PID, state.GPUs = os.Getpid(), []int{0, 1, 2, 3, 4, 5, 6, 7}
 	if data, err := json.Marshal(state); err == nil {
 		_ = replaceFile(filepath.Join(h.dir, stateFile), data, 0o644) // stale figures are no reason to stop serving
 	}

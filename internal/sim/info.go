@@ -7,6 +7,7 @@ func (s settings) resolved() settings {
 	if s.attention == "flashmla" {
 		s.pageSize = 64
 	}
+	s.fusion = s.fusion && !s.noFusion
 	return s
 }
 

@@ -9,20 +9,19 @@ import (
 
 // The host.
 const (
-	gpuCount    = 8
-	maxRanks    = 64 // the attention heads
-	gpuMiB      = 97887
-	memoryMiBs  = 1.7e6  // read from GPU memory in a second
-	gpuFLOPs    = 400e12 // sustained
-	ringTraffic = 2.0 * (gpuCount - 1) / gpuCount
-	fusionGBs   = 0.9 // the fused all-reduce polls its peers' memory, which crawls over PCIe
+	gpuCount   = 8
+	maxRanks   = 64 // the attention heads
+	gpuMiB     = 97887
+	memoryMiBs = 1.7e6  // read from GPU memory in a second
+	gpuFLOPs   = 400e12 // sustained
+	fusionGBs  = 0.9    // the fused all-reduce polls its peers' memory, which crawls over PCIe
 
-	idleW    = 30
-	waitingW = 115 // spinning in a collective, or waiting for a launch
-	workingW = 550
+	idleW        = 30
+	waitingW     = 115         // spinning in a collective, or waiting for a launch
+	workingShare = 550.0 / 600 // of the limit
 )
 
-// The model: a large mixture of experts in 4 bits. Sizes are for one GPU.
+// The model: a large mixture of experts in 4 bits. Sizes are for one GPU of eight.
 const (
 	layers        = 78
 	hiddenBytes   = 6144 * 2
@@ -76,21 +75,59 @@ func (s *settings) cost(b batch) cost {
 	// Routing favours some experts, so small batches read only a part of the weights.
 	experts := expertsMiB*tokens/(tokens+96)/memoryMiBs + tokens*flopsPerToken/gpuFLOPs
 	rest := (denseMiB + float64(b.context)*kvMiBPerToken/gpuCount) / memoryMiBs
-	gpu := rest + experts/moeEfficiency[s.moeBackend] + s.communicationSeconds(tokens)
+	share := gpuCount / float64(s.tpSize)
+	kernels := share * (rest + experts/moeEfficiency[s.moeBackend])
+	gpu := kernels*s.stragglerFactor() + s.communicationSeconds(tokens)
 	total := gpu + s.hostSeconds(b)
+	working, fullW := share*(rest+experts), float64(s.machine.LimitW)*workingShare
+	if s.machine.NVSwitch { // these boards reach their limit in any kernel
+		working, fullW = kernels, float64(s.machine.LimitW)
+	}
 	return cost{
 		time:        time.Duration(s.slowness * total * float64(time.Second)),
-		watts:       waitingW + (workingW-waitingW)*(rest+experts)/total,
+		watts:       waitingW + (fullW-waitingW)*working/total,
 		utilization: 100 * gpu / total,
 	}
 }
 
+// stragglerFactor is how much longer the slowest GPU computes, while the others wait.
+func (s *settings) stragglerFactor() float64 {
+	if s.nccl.suffers(slowGPU) || s.nccl.suffers(throttle) {
+		return 1.6
+	}
+	return 1
+}
+
+// customRefusal is why the engine's own all-reduce cannot run here, or "".
+func (s *settings) customRefusal() string {
+	switch {
+	case s.nodeCount > 1:
+		return "this process group spans across nodes"
+	case !s.machine.NVSwitch:
+		return "it's not supported on more than two PCIe-only GPUs"
+	case s.machine.Faults.has(noP2P):
+		return "your platform lacks GPU P2P capability or P2P test failed"
+	}
+	return ""
+}
+
+// bypassesNCCL reports whether the engine sums that many tokens with a kernel of its own.
+func (s *settings) bypassesNCCL(tokens float64) bool {
+	const customMaxBytes = 8 << 20
+	return s.fusion || !s.noCustomReduce && s.customRefusal() == "" && tokens*hiddenBytes <= customMaxBytes
+}
+
 // communicationSeconds covers the two all-reduces of each layer.
 func (s *settings) communicationSeconds(tokens float64) float64 {
-	if s.fusion {
-		return 2 * layers * tokens * hiddenBytes * ringTraffic / (fusionGBs * 1e9)
+	const customStart, customGBs = 6e-6, 380
+	bytes := tokens * hiddenBytes * traffic(allReduce, s.tpSize)
+	switch {
+	case !s.bypassesNCCL(tokens):
+		return 2 * layers * s.nccl.seconds(allReduce, tokens*hiddenBytes)
+	case s.customRefusal() != "":
+		return 2 * layers * bytes / (fusionGBs * 1e9)
 	}
-	return 2 * layers * s.nccl.allReduceSeconds(tokens*hiddenBytes)
+	return 2 * layers * (customStart + bytes/(customGBs*1e9))
 }
 
 // hostSeconds is how long the GPUs wait for the CPU.
@@ -105,8 +142,10 @@ func (s *settings) hostSeconds(b batch) float64 {
 	return seconds
 }
 
+func (s *settings) totalMiB() float64 { return float64(s.machine.MiB) }
+
 // staticMiB holds the weights and the KV cache.
-func (s *settings) staticMiB() float64 { return s.memFraction * gpuMiB }
+func (s *settings) staticMiB() float64 { return s.memFraction * s.totalMiB() }
 
 func (s *settings) kvTokens() int {
 	return int((s.staticMiB() - denseMiB - expertsMiB) / kvMiBPerToken)
@@ -115,7 +154,7 @@ func (s *settings) kvTokens() int {
 // restingMiB is the memory in use between steps.
 func (s *settings) restingMiB() float64 {
 	const runtimeMiB = 2400
-	used := s.staticMiB() + runtimeMiB + 2*s.nccl.channels*s.nccl.bufferMiB
+	used := s.staticMiB() + runtimeMiB + 2*float64(s.nccl.channels)*s.nccl.bufferMiB
 	if !s.noGraphs {
 		used += 500 + 8*float64(min(s.graphMax, s.maxRunning))
 	}

@@ -13,10 +13,10 @@ const (
 		"NCCL_P2P_LEVEL=SYS NCCL_MIN_NCHANNELS=16 NCCL_BUFFSIZE=8388608 "
 )
 
-// split separates a line's flags from its NCCL variables.
+// split separates a line's flags from its variables.
 func split(line string) (args, env []string) {
 	for word := range strings.FieldsSeq(line) {
-		if strings.HasPrefix(word, "NCCL_") {
+		if strings.HasPrefix(word, "NCCL_") || strings.HasPrefix(word, "RINGTUNE_") || strings.HasPrefix(word, "CUDA_") {
 			env = append(env, word)
 		} else {
 			args = append(args, word)
@@ -101,7 +101,7 @@ func TestEachSettingCostsWhatItShould(t *testing.T) {
 	for _, worse := range []string{
 		"--moe-runner-backend marlin", "--max-running-requests 128", "--disable-cuda-graph", "--cuda-graph-max-bs-decode 64",
 		"--chunked-prefill-size 32", "--mem-fraction-static 0.57", "NCCL_P2P_LEVEL=PHB", "NCCL_P2P_DISABLE=1",
-		"NCCL_MAX_NCHANNELS=2", "NCCL_BUFFSIZE=262144", "NCCL_PROTO=LL", "NCCL_ALGO=ring;allreduce:tree",
+		"NCCL_MIN_NCHANNELS=1 NCCL_MAX_NCHANNELS=2", "NCCL_BUFFSIZE=262144", "NCCL_PROTO=LL", "NCCL_ALGO=ring;allreduce:tree",
 	} {
 		if got := measure(t, tuned+worse, 512, 16).tokS; got == 0 || got > 0.97*best {
 			t.Errorf("%s: %.0f tok/s, against %.0f without it", worse, got, best)

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -35,24 +36,29 @@ func serve(args []string) int {
 		fmt.Print(help())
 		return 0
 	}
-	ctx, cancel := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	signalled, cancel := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer cancel()
-	c, err := run(ctx, &s)
+	ctx, lose := context.WithCancelCause(signalled)
+	defer lose(nil)
+	c, err := run(ctx, &s, lose)
+	if errors.Is(context.Cause(ctx), errPeerLost) {
+		c = peerLost()
+	}
 	switch {
-	case err != nil:
-		fmt.Fprintln(os.Stderr, "ERROR:   ", err)
-		return 1
 	case c != nil:
-		c.print()
+		c.print(s.localRanks())
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // as SGLang does; failing that, the status tells
+		return 1
+	case err != nil && ctx.Err() == nil:
+		fmt.Fprintln(os.Stderr, "ERROR:   ", err)
 		return 1
 	}
 	logf(noRank, "SIGTERM received. signum=None frame=None. Draining requests and shutting down...")
 	return 0
 }
 
-// run loads the model and serves it until ctx ends.
-func run(ctx context.Context, s *settings) (*crash, error) {
+// run loads the model and serves it until ctx ends. It calls lose when another node leaves.
+func run(ctx context.Context, s *settings, lose func(error)) (*crash, error) {
 	logf(noRank, "This server is simulated: it has no model and uses no GPU.")
 	logf(noRank, "server_args=ServerArgs(model_path='%s', tp_size=%d, mem_fraction_static=%g, max_running_requests=%d, moe_runner_backend='%s')",
 		s.model, s.tpSize, s.memFraction, s.maxRunning, s.moeBackend)
@@ -63,47 +69,93 @@ func run(ctx context.Context, s *settings) (*crash, error) {
 		return nil, err
 	}
 	defer gpus.release()
-	if c := load(ctx, s, gpus); c != nil || ctx.Err() != nil {
+	if c := s.setupCrash(); c != nil {
 		return c, nil
+	}
+	w := &workers{gpus: gpus, using: s.node().GPUs}
+	news, err := s.connect(ctx, w, lose)
+	if err != nil {
+		return nil, err
+	}
+	if c := load(ctx, s, w); c != nil || ctx.Err() != nil {
+		return c, nil
+	}
+	if s.nodeRank > 0 {
+		follow(ctx, news, w, lose)
+		return nil, nil
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(s.host, strconv.Itoa(s.port)))
 	if err != nil {
 		return nil, fmt.Errorf("error while attempting to bind: %w", err)
 	}
-	e := &engine{scheduler: scheduler{settings: s}, arrivals: make(chan *request, 4096), gpus: gpus}
-	server := &http.Server{Handler: newAPI(s, e.arrivals), ReadHeaderTimeout: time.Minute, IdleTimeout: 5 * time.Second}
+	e := &engine{scheduler: scheduler{settings: s}, arrivals: make(chan *request, 4096), workers: w}
+	server := &http.Server{Handler: newAPI(s, e.arrivals, w.now), ReadHeaderTimeout: time.Minute, IdleTimeout: 5 * time.Second}
 	go func() { _ = server.Serve(listener) }() // it ends with the process, so that a crash is logged before streams break
 	logf(noRank, "INFO:     Uvicorn running on http://%s (Press CTRL+C to quit)", listener.Addr())
 	logf(noRank, "The server is fired up and ready to roll!")
 	return e.run(ctx), nil
 }
 
-func load(ctx context.Context, s *settings, gpus *gpuHold) *crash {
+// connect makes the communicator over all nodes. On any but the first, it gives the first one's news.
+func (s *settings) connect(ctx context.Context, w *workers, lose func(error)) (news *json.Decoder, err error) {
+	nodes := []node{s.node()}
+	if s.nodeRank > 0 {
+		nodes, news, err = join(ctx, s, s.node())
+	} else if s.nodeCount > 1 {
+		nodes, w.peers, err = gather(ctx, s, s.node())
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, peer := range w.peers {
+		go watch(ctx, peer, lose)
+	}
+	s.nccl = newComm(nodes, s.nodeRank, s.vars)
+	w.logs = s.nccl.openLogs(false)
+	s.nccl.listenRAS(ctx, w.now)
+	return news, nil
+}
+
+func load(ctx context.Context, s *settings, w *workers) *crash {
 	c, start := s.startCrash(), time.Now()
 	for at := connecting; at <= capturing && ctx.Err() == nil; at++ {
 		announce(s, at)
-		gpus.show(gpuState{Watts: waitingW, MemoryMiB: min(gpuMiB, s.restingMiB()) * float64(at+1) / float64(capturing+1)})
+		w.show(gpuState{Watts: waitingW, MemoryMiB: min(s.totalMiB(), s.restingMiB()) * float64(at+1) / float64(capturing+1)})
+		if at == connecting {
+			initialize(w.logs)
+			if s.nccl.initWarning == "" && s.nccl.hangs() {
+				w.hang(ctx, false) // in the all-reduce that warms the communicator up
+				return nil
+			}
+		}
 		sleepUntil(ctx, start.Add(stageTime*time.Duration(at+1)))
 		if c != nil && c.stage == at {
+			for _, l := range w.logs {
+				if c.ncclWarning != "" {
+					l.warn(c.ncclWarning)
+				}
+			}
 			return c
 		}
 	}
 	logf(0, "max_total_num_tokens=%d, chunked_prefill_size=%d, max_prefill_tokens=16384, max_running_requests=%d, context_len=%d, available_gpu_mem=%.2f GB",
-		s.kvTokens(), s.chunk, s.maxRunning, s.contextLength, (gpuMiB-s.restingMiB())/1024)
+		s.kvTokens(), s.chunk, s.maxRunning, s.contextLength, (s.totalMiB()-s.restingMiB())/1024)
 	return nil
 }
 
 func announce(s *settings, at stage) {
 	everyRank := func(format string, args ...any) {
-		for _, rank := range rankOrder {
+		for _, rank := range s.localRanks() {
 			logf(rank, format, args...)
 		}
 	}
 	switch at {
 	case connecting:
 		everyRank("Init torch distributed begin.")
-		logf(0, "sglang is using nccl==2.27.7")
-		logf(0, "CustomAllreduce is disabled because it's not supported on more than two PCIe-only GPUs.")
+		logf(0, "sglang is using nccl==%s", s.nccl.version)
+		if reason := s.customRefusal(); reason != "" && !s.noCustomReduce {
+			logf(0, "CustomAllreduce is disabled because %s.", reason)
+		}
 	case loading:
 		logf(0, "Ignore import error when loading sglang.srt.models.mindspore: No module named 'mindspore'")
 		everyRank("Load weight begin. avail mem=93.25 GB")
@@ -121,6 +173,18 @@ const noRank = -1
 
 // rankOrder is the order in which the ranks happen to print.
 var rankOrder = [gpuCount]int{3, 0, 5, 1, 6, 2, 7, 4}
+
+// localRanks are those of this node, in that order.
+func (s *settings) localRanks() []int {
+	var ranks []int
+	count := max(1, s.tpSize/s.nodeCount)
+	for _, local := range rankOrder {
+		if local < count {
+			ranks = append(ranks, s.nodeRank*count+local)
+		}
+	}
+	return ranks
+}
 
 func logf(rank int, format string, args ...any) {
 	fmt.Fprintln(os.Stderr, logPrefix(rank)+fmt.Sprintf(format, args...))

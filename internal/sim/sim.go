@@ -1,5 +1,6 @@
-// Package sim is a simulated SGLang on a simulated host of 8 RTX PRO 6000 GPUs
-// joined by PCIe. The server is a real process that streams over HTTP, prints
+// Package sim is a simulated SGLang on a simulated host of 8 GPUs, by default
+// RTX PRO 6000 joined by PCIe. Its NCCL follows NCCL's source, and shares no code
+// with the packages that read it. The server is a real process that streams over HTTP, prints
 // logs and can crash. Its speed follows from a small model of batching, memory
 // and communication, fitted to one real deployment: it predicts nothing about
 // any other. No other package needs to know that it is simulated.
@@ -9,8 +10,10 @@ import (
 	"bytes"
 	_ "embed"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -20,7 +23,7 @@ const dirEnv = "RINGTUNE_SIM_DIR"
 
 const version = "0.5.15"
 
-// Main runs "sglang serve FLAGS", "sglang version" or "nvidia-smi QUERY",
+// Main runs "sglang serve FLAGS", "sglang version", "nvidia-smi QUERY" or a program of nccl-tests,
 // and returns the exit status. A server that crashes kills its process, as SGLang does.
 func Main(args []string) int {
 	h, err := readHost(os.Getenv)
@@ -35,6 +38,8 @@ func Main(args []string) int {
 	case command == "sglang version":
 		fmt.Println("sglang version: " + version + "\ngit revision: simulated")
 		return 0
+	case len(args) > 0 && perfFunctions[args[0]] != "":
+		return perf(h, args[0], args[1:])
 	case len(args) > 0 && args[0] == "nvidia-smi":
 		table, err := h.smi(args[1:], readGPUs(os.Getenv(dirEnv)))
 		if err != nil {
@@ -44,12 +49,12 @@ func Main(args []string) int {
 		fmt.Print(table)
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "usage: sglang serve FLAGS | sglang version | nvidia-smi --query-gpu=FIELDS")
+	fmt.Fprintln(os.Stderr, "usage: sglang serve FLAGS | sglang version | nvidia-smi QUERY | all_reduce_perf FLAGS")
 	return 2
 }
 
 // Install writes the programs sglang and nvidia-smi into dir, and returns their paths.
-// They run "executable sim ...", and keep the simulated GPUs' state in dir.
+// Those of nccl-tests go beside them. All run "executable sim ...", and keep the simulated GPUs' state in dir.
 func Install(dir, executable string) (sglang, nvidiaSMI string, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return "", "", err
@@ -60,7 +65,7 @@ func Install(dir, executable string) (sglang, nvidiaSMI string, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", "", fmt.Errorf("install the simulator: %w", err)
 	}
-	for _, name := range []string{"sglang", "nvidia-smi"} {
+	for _, name := range slices.AppendSeq([]string{"sglang", "nvidia-smi"}, maps.Keys(perfFunctions)) {
 		script := fmt.Sprintf("#!/bin/sh\n# A simulated %s.\nexport %s=%s\nexec %s sim %[1]s \"$@\"\n",
 			name, dirEnv, shellQuote(dir), shellQuote(executable))
 		if err := replaceFile(filepath.Join(dir, name), []byte(script), 0o755); err != nil {

@@ -23,14 +23,16 @@ const (
 	pathLOC path = iota
 	pathNVL
 	pathNVB
+	pathC2C
 	pathPIX
 	pathPXB
+	pathP2C
 	pathPXN
 	pathPHB
 	pathSYS
 )
 
-var pathNames = []string{"LOC", "NVL", "NVB", "PIX", "PXB", "PXN", "PHB", "SYS"}
+var pathNames = []string{"LOC", "NVL", "NVB", "C2C", "PIX", "PXB", "P2C", "PXN", "PHB", "SYS"}
 
 func socket(gpu int) int { return gpu / (gpuCount / 2) }
 

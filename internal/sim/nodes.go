@@ -1,0 +1,90 @@
+package sim
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+)
+
+var errPeerLost = errors.New("another node has left")
+
+// peerGrace lets a node that is stopped together with its peers end cleanly.
+const peerGrace = time.Second
+
+type greeting struct {
+	Rank int
+	Node node
+}
+
+// gather waits on the first node for the others, tells each who takes part, and gives their connections.
+func gather(ctx context.Context, s *settings, self node) ([]node, []net.Conn, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.meetAt)
+	if err != nil {
+		return nil, nil, fmt.Errorf("the server socket has failed to listen on any local network address: %w", err)
+	}
+	defer func() { _ = listener.Close() }()
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	nodes := make([]node, s.nodeCount)
+	nodes[0] = self
+	var peers []net.Conn
+	for len(peers) < s.nodeCount-1 {
+		conn, err := listener.Accept()
+		if err != nil {
+			return nil, nil, err
+		}
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+		var g greeting
+		if json.NewDecoder(conn).Decode(&g) != nil || g.Rank < 1 || g.Rank >= s.nodeCount || nodes[g.Rank].GPUs != nil {
+			_ = conn.Close()
+			continue
+		}
+		nodes[g.Rank], peers = g.Node, append(peers, conn)
+	}
+	for _, conn := range peers {
+		_ = json.NewEncoder(conn).Encode(nodes) // watch notices a peer that has left
+	}
+	return nodes, peers, nil
+}
+
+// watch reports the loss of a peer, which sends nothing after its greeting.
+func watch(ctx context.Context, peer net.Conn, lose func(error)) {
+	_, _ = io.Copy(io.Discard, peer)
+	sleepUntil(ctx, time.Now().Add(peerGrace))
+	lose(errPeerLost)
+}
+
+// join calls the first node until it answers, and gives who takes part and the news that follows.
+func join(ctx context.Context, s *settings, self node) ([]node, *json.Decoder, error) {
+	for ctx.Err() == nil {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", s.meetAt)
+		if err != nil {
+			sleepUntil(ctx, time.Now().Add(stageTime))
+			continue
+		}
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+		var nodes []node
+		news := json.NewDecoder(conn)
+		if err := errors.Join(json.NewEncoder(conn).Encode(greeting{s.nodeRank, self}), news.Decode(&nodes)); err != nil || len(nodes) != s.nodeCount {
+			return nil, nil, fmt.Errorf("the node at %s does not take node %d of %d; check --nnodes and --node-rank", s.meetAt, s.nodeRank, s.nodeCount)
+		}
+		return nodes, news, nil
+	}
+	return nil, nil, ctx.Err()
+}
+
+// follow makes this node's GPUs do what the first node's do, until that one leaves or ctx ends.
+func follow(ctx context.Context, news *json.Decoder, w *workers, lose func(error)) {
+	for {
+		var p progress
+		if news.Decode(&p) != nil {
+			break
+		}
+		w.publish(p)
+	}
+	sleepUntil(ctx, time.Now().Add(peerGrace))
+	lose(errPeerLost)
+}
