@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ringtune/ringtune/internal/collective"
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/slurm"
@@ -49,6 +50,18 @@ func (s *SlurmSlot) Run(ctx context.Context, job Job) (record.Outcome, error) {
 		return record.Outcome{}, fmt.Errorf("%s: Slurm %w", s.Name(), lost)
 	}
 	return outcome, err
+}
+
+// Screen asks Slurm about every failure, as Run does.
+func (s *SlurmSlot) Screen(ctx context.Context, job Job, spec collective.Spec) (collective.Result, error) {
+	result, err := s.Slot.Screen(ctx, job, spec)
+	if err == nil && result.Status == collective.OK {
+		return result, nil
+	}
+	if lost := s.job.Check(context.WithoutCancel(ctx)); lost != nil {
+		return collective.Result{}, fmt.Errorf("%s: Slurm %w", s.Name(), lost)
+	}
+	return result, err
 }
 
 // Clear also gives the allocation back when it is of no more use, since other slots may go on for hours.

@@ -1,0 +1,225 @@
+package launcher
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/collective"
+	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/supervise"
+	"github.com/ringtune/ringtune/internal/wire"
+	"github.com/ringtune/ringtune/space"
+)
+
+// Probe runs collectives on all the slot's nodes at once, in the environment that a configuration's server would have.
+// An error means that the harness or the host broke, or that ctx ended.
+func (s *Slot) Probe(ctx context.Context, c space.Config, spec collective.Spec) (collective.Result, error) {
+	return s.Screen(ctx, Job{Run: rand.Text(), Title: "a collective probe", Config: c}, spec)
+}
+
+// Screen is Probe on behalf of a run, whose lease it takes and whose idea of a free GPU it goes by.
+func (s *Slot) Screen(ctx context.Context, job Job, spec collective.Spec) (collective.Result, error) {
+	began, server := time.Now(), s.options.Server
+	if spec.Ranks == 0 {
+		if spec.Ranks = server.Ranks(job.Config); len(s.nodes) > 1 {
+			spec.Ranks = server.GPUs(job.Config)
+		}
+		if spec.GPUs != nil {
+			spec.Ranks = len(spec.GPUs) * len(s.nodes)
+		}
+	}
+	run, err := collective.New(spec, len(s.nodes))
+	if err != nil {
+		return unable("", err.Error()), nil
+	}
+	if err := s.connect(ctx); err != nil {
+		return collective.Result{}, err
+	}
+	defer s.hurryWhenDone(ctx)()
+	p := &probing{Slot: s, run: run}
+	result, err := p.drive(ctx, job, spec)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return collective.Result{}, err
+	}
+	result.Seconds = time.Since(began).Seconds()
+	return result, nil
+}
+
+func unable(class diagnose.Class, why string) collective.Result {
+	return collective.Result{Status: collective.Unable, Class: string(class), Evidence: why}
+}
+
+// probing is a probe in progress. To the agents it is a server like any other.
+type probing struct {
+	*Slot
+	run *collective.Run
+}
+
+func (p *probing) drive(ctx context.Context, job Job, spec collective.Spec) (collective.Result, error) {
+	if problem, err := p.findRoutes(ctx, job.Config); problem != "" || err != nil {
+		return unable("", problem), err
+	}
+	var meeting wire.ConveneReply
+	if len(p.links) > 1 {
+		var err error
+		if meeting, err = call[wire.ConveneReply](ctx, p.links[0], wire.Convene, wire.ConveneRequest{}); err != nil {
+			return collective.Result{}, err
+		}
+	}
+	requests := p.requests(job, spec, meeting.Port)
+	if requests == nil {
+		return unable("", "the server's command does not show which Python it runs"), nil
+	}
+	for i, l := range p.links {
+		l.logTo(p.run.Output(i))
+		defer l.logTo(io.Discard)
+	}
+
+	refusal, err := p.start(ctx, requests)
+	hung := false
+	if refusal == nil && err == nil {
+		hung = p.await(ctx)
+	}
+	stops, errs := make([]wire.StopReply, len(p.links)), make([]error, len(p.links))
+	var calls sync.WaitGroup
+	for i, l := range p.links {
+		calls.Go(func() {
+			stops[i], errs[i] = call[wire.StopReply](context.WithoutCancel(ctx), l, wire.Stop, wire.StopRequest{Failed: hung, Hurry: ctx.Err() != nil})
+		})
+	}
+	calls.Wait()
+	if err = cmp.Or(err, errors.Join(errs...)); err != nil {
+		return collective.Result{}, err
+	}
+	if refusal != nil {
+		return *refusal, nil
+	}
+	return p.judge(stops)
+}
+
+// requests returns what each node starts, or nil if there is nothing to run the probe with.
+func (p *probing) requests(job Job, spec collective.Spec, port string) []wire.StartRequest {
+	server := p.options.Server
+	var requests []wire.StartRequest
+	for i, launch := range p.startRequests(job) {
+		cmd := launch.Command
+		defaults, forced := server.OwnNCCL(p.configAt(job.Config, i))
+		place := collective.Place{Node: i, Port: port, Defaults: defaults, Python: func(code string) []string {
+			return server.InPython(cmd.Argv[:len(job.Config.Command)], code)
+		}}
+		if p.routes != nil {
+			place.Head = p.routes[i].To.Host
+		}
+		argv, env := p.run.Command(place)
+		if argv == nil {
+			return nil
+		}
+		if spec.GPUs != nil {
+			cmd.Env["CUDA_VISIBLE_DEVICES"], cmd.Env["CUDA_DEVICE_ORDER"] = host.Endpoint{GPUs: spec.GPUs}.Devices(), "PCI_BUS_ID"
+		}
+		maps.Copy(cmd.Env, forced)
+		maps.Copy(cmd.Env, env)
+		cmd.Argv, cmd.Unset = argv, slices.DeleteFunc(cmd.Unset, func(name string) bool { return cmd.Env[name] != "" })
+		requests = append(requests, wire.StartRequest{
+			Process: p.process(cmd.Meeting(cmp.Or(port, host.ExportedHeadPort))),
+			Owner:   launch.Owner, Holder: launch.Holder, Idle: launch.Idle, GPUs: spec.Ranks / len(p.nodes), Exact: true,
+		})
+	}
+	return requests
+}
+
+// start returns a result if the probe could not be started.
+func (p *probing) start(ctx context.Context, requests []wire.StartRequest) (*collective.Result, error) {
+	for i, request := range requests {
+		var refusal collective.Result
+		switch reply, err := call[wire.StartReply](ctx, p.links[i], wire.Start, request); {
+		case err != nil:
+			return nil, err
+		case reply.Down:
+			return nil, errors.New(reply.Busy)
+		case reply.Wedged != "":
+			refusal = unable(diagnose.Hardware, reply.Wedged)
+		case reply.Busy != "":
+			refusal = unable(diagnose.GPUBusy, reply.Busy)
+		case reply.NotStarted != "":
+			refusal = unable(diagnose.Environment, reply.NotStarted)
+		default:
+			continue
+		}
+		refusal.Node = i
+		return &refusal, nil
+	}
+	return nil, nil
+}
+
+// await returns when there is no more to learn from the probe, and reports whether it hangs.
+func (p *probing) await(parent context.Context) (hung bool) {
+	ctx, cancel := context.WithCancel(parent)
+	var watches sync.WaitGroup
+	for _, l := range p.links {
+		watches.Go(func() {
+			_, _ = call[struct{}](ctx, l, wire.Watch, nil) // a lost connection fails the stop as well
+			time.AfterFunc(deathWait, cancel)
+		})
+	}
+	gone := make(chan struct{})
+	go func() {
+		watches.Wait()
+		cancel()
+		close(gone)
+	}()
+	if hung = p.run.Wait(ctx); !hung {
+		time.AfterFunc(deathWait, cancel) // the rank that says so first may only have lost its peer
+		<-ctx.Done()
+	}
+	cancel()
+	<-gone
+	return hung
+}
+
+// judge adds what the agents know to what the probe printed.
+func (p *probing) judge(stops []wire.StopReply) (collective.Result, error) {
+	var exits []string
+	for _, stop := range stops {
+		exits = append(exits, stop.Exit)
+	}
+	result := p.run.Result(exits)
+	if result.Status == collective.OK {
+		return result, nil
+	}
+	if cause := stops[result.Node].Cause; cause != nil && cause.Class != diagnose.Unknown && result.Status == collective.Crash {
+		result.Class, result.Advice = string(cause.Class), cause.Advice
+		if !strings.Contains(result.Evidence, cause.Evidence) {
+			result.Evidence = fmt.Sprintf("the probe failed in %s: %s", result.Step, cause.Evidence)
+		}
+		if cause.Class == diagnose.PortInUse || cause.Class == diagnose.GPUBusy || cause.Class == diagnose.Hardware {
+			result.Status = collective.Unable
+		}
+	}
+	for node, stop := range stops {
+		blameHost := func(class diagnose.Class, evidence, advice string) {
+			result.Status, result.Node, result.Class, result.Evidence, result.Advice = collective.Unable, node, string(class), evidence, advice
+		}
+		switch xid := slices.IndexFunc(stop.Xids, func(f diagnose.Finding) bool { return f.Class == diagnose.Hardware }); {
+		case stop.Orphaned:
+			return result, supervise.ErrOrphaned
+		case stop.Down != "":
+			return result, errors.New(stop.Down)
+		case xid >= 0:
+			blameHost(diagnose.Hardware, stop.Xids[xid].Evidence, stop.Xids[xid].Advice)
+		case stop.Intruder != "" && result.Status.Failed() && result.Class != string(diagnose.NCCLUsage):
+			blameHost(diagnose.GPUBusy, stop.Intruder, "see what uses it with nvidia-smi")
+		}
+	}
+	return result, nil
+}
