@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/wire"
 	"github.com/ringtune/ringtune/space"
@@ -12,6 +13,11 @@ import (
 
 // Facts describes each node as the server of a configuration would find it.
 func (s *Slot) Facts(ctx context.Context, c space.Config) ([]host.Facts, error) {
+	return s.FactsWith(ctx, c, "")
+}
+
+// FactsWith is Facts, but takes the versions from a Python of the caller's choice, if it names one that runs.
+func (s *Slot) FactsWith(ctx context.Context, c space.Config, python string) ([]host.Facts, error) {
 	if err := s.connect(ctx); err != nil {
 		return nil, err
 	}
@@ -21,7 +27,7 @@ func (s *Slot) Facts(ctx context.Context, c space.Config) ([]host.Facts, error) 
 		facts, err := call[host.Facts](ctx, s.links[i], wire.Facts, wire.FactsRequest{Process: s.process(cmd), Model: c.Model})
 		s.keepFittings(i, c, facts.Fittings)
 		if err == nil && len(facts.Problems) == 0 {
-			err = s.inspect(ctx, s.links[i], s.fitted(cmd, i, c), len(c.Command), &facts)
+			err = s.inspect(ctx, s.links[i], s.fitted(cmd, i, c), len(c.Command), python, &facts)
 		}
 		if err != nil {
 			return nil, err
@@ -29,6 +35,7 @@ func (s *Slot) Facts(ctx context.Context, c space.Config) ([]host.Facts, error) 
 		if node := s.nodes[i]; facts.GPUError == "" && len(facts.GPUs) < len(node.GPUs) {
 			facts.Problems = append(facts.Problems, fmt.Sprintf("it lacks some of the GPUs %s; number them as nvidia-smi -L does", node.Devices()))
 		}
+		facts.Settle()
 		facts.Own = s.nodes[i].Own()
 		nodes = append(nodes, facts)
 	}
@@ -40,7 +47,7 @@ func (s *Slot) Facts(ctx context.Context, c space.Config) ([]host.Facts, error) 
 }
 
 // inspect checks that a command's program exists, and asks the engine for its versions.
-func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs int, facts *host.Facts) error {
+func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs int, python string, facts *host.Facts) error {
 	const lookUp = `p=$(command -v "$1") && { [ "$p" = "$1" ] && [ "${p#*/}" = "$p" ] || [ -x "$p" ]; } || { printf '\n%s' "$PATH"; exit 1; }`
 	var found wire.ExecReply
 	err := s.probe(ctx, l, cmd, [][]string{{"/bin/sh", "-c", lookUp, "sh", cmd.Argv[0]}}, func(reply wire.ExecReply) bool {
@@ -55,10 +62,15 @@ func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs i
 		facts.Problems = append(facts.Problems, missingProgram(cmd, path, facts.Dir))
 		return nil
 	}
+	if python != "" {
+		return s.probe(ctx, l, cmd, [][]string{engine.PythonProbe(python)}, func(reply wire.ExecReply) bool {
+			engine.ReadPython(reply.Output, facts)
+			return true
+		})
+	}
 	server := s.options.Server
 	return s.probe(ctx, l, cmd, server.VersionProbes(cmd.Argv[:ownArgs]), func(reply wire.ExecReply) bool {
-		facts.EngineVersion, facts.NCCLVersion = server.ParseVersions(reply.Output)
-		return facts.EngineVersion != ""
+		return server.ReadVersions(reply.Output, facts)
 	})
 }
 

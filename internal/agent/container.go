@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/host"
@@ -105,15 +104,13 @@ func fetch(ctx context.Context, runtime supervise.Runtime, image string, facts *
 	return nil
 }
 
-var openFiles = regexp.MustCompile(`(?m)^open files (\d+)$`)
-
 // tryContainer starts the container with lower and lower limits. A daemon
 // can go above this user's own, and a rootless runtime cannot; only a try tells.
 func (a *agent) tryContainer(ctx context.Context, p wire.Process, facts *host.Facts) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	box := p.Command.Container
-	p.Command.Argv = []string{"/bin/sh", "-c", `echo "open files $(ulimit -n)"; echo "locked $(ulimit -l)"`}
+	p.Command.Argv = lookAround
 	var complaint string
 	for _, limits := range [][]host.Limit{host.WantedLimits, ownLimits(), nil} {
 		if limits == nil && !strings.Contains(complaint, "rlimit") {
@@ -125,16 +122,14 @@ func (a *agent) tryContainer(ctx context.Context, p wire.Process, facts *host.Fa
 			return fmt.Errorf("a container of %s did not run to its end (%w); try %s run on the host", box.Image, err, box.Runtime)
 		}
 		if reply.Code != 0 {
-			complaint = supervise.Gist(reply.Output)
+			complaint = supervise.Gist(readSurroundings(reply.Output)[""])
 			continue
 		}
-		if m := openFiles.FindStringSubmatch(reply.Output); m != nil {
-			files, _ := strconv.Atoi(m[1])
-			facts.OpenFiles = min(facts.OpenFiles, files)
+		found := readSurroundings(reply.Output)
+		if files := found.limit("open files", 1); files != nil && *files > 0 {
+			facts.OpenFiles = min(facts.OpenFiles, *files)
 		}
-		if box.Fittings.InfiniBand && !strings.Contains(reply.Output, "locked unlimited") {
-			facts.Notes = append(facts.Notes, "a container may lock only so much memory, and InfiniBand can fail for it; set memlock to unlimited in /etc/security/limits.conf")
-		}
+		found.record(p, facts)
 		return nil
 	}
 	return errors.New(unstartable(*box, complaint))

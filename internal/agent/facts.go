@@ -34,6 +34,7 @@ func (a *agent) facts(ctx context.Context, r wire.FactsRequest) (host.Facts, err
 	} else {
 		facts.GPUs, facts.GPUSource, facts.Driver = a.gpus.visible(env), source.Name(), source.Driver()
 	}
+	a.gpus.survey(ctx, &facts)
 
 	if r.Command.Container != nil {
 		err = a.examineContainer(ctx, r, &facts)

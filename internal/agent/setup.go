@@ -21,10 +21,12 @@ const checkTimeout = 5 * time.Minute
 func (a *agent) examineSetup(ctx context.Context, r wire.FactsRequest, facts *host.Facts) error {
 	home, _ := os.UserHomeDir()
 	spec := a.spec(r.Process)
-	env, err := afterSetup(ctx, spec)
+	found, err := lookAfterSetup(ctx, spec)
 	if err != nil {
 		return errors.New(newRedactor(r.Secrets).Replace(err.Error()))
 	}
+	found.record(r.Process, facts)
+	env := found.environment()
 	if spec.Wrapper != nil {
 		facts.Dir, _ = variable(env, "PWD")
 	}
@@ -46,19 +48,27 @@ func afterSetup(ctx context.Context, spec supervise.Spec) ([]string, error) {
 	if spec.Wrapper == nil {
 		return spec.Env, nil
 	}
+	found, err := lookAfterSetup(ctx, spec)
+	return found.environment(), err
+}
+
+// lookAfterSetup returns what a command finds once its wrapper, if it has one, has run.
+func lookAfterSetup(ctx context.Context, spec supervise.Spec) (surroundings, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	const mark = "\x00ringtune\x00"
-	spec.Owner, spec.Argv = "", []string{"/bin/sh", "-c", `printf '\0ringtune\0'; exec /usr/bin/env -0`}
+	spec.Owner, spec.Argv = "", lookAround
 	reply, err := run(ctx, spec)
-	printed, env, reached := strings.Cut(reply.Output, mark)
-	switch {
+	found := readSurroundings(reply.Output)
+	switch _, reached := found["environment"]; {
+	case spec.Wrapper == nil:
+		found["environment"] = strings.Join(spec.Env, "\x00")
+		return found, nil
 	case err != nil:
 		return nil, fmt.Errorf("server.setup did not finish (%w); its lines run before every launch, so keep them short", err)
 	case reached:
-		return strings.Split(env, "\x00"), nil
+		return found, nil
 	case reply.Code == 0:
 		return nil, errors.New("server.setup ends its shell, so no server would start; remove its exit or exec")
 	}
-	return nil, fmt.Errorf("%s; correct server.setup or server.workdir, trying them in a non-interactive bash on the host", supervise.Gist(printed))
+	return nil, fmt.Errorf("%s; correct server.setup or server.workdir, trying them in a non-interactive bash on the host", supervise.Gist(found[""]))
 }

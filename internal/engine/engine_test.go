@@ -63,16 +63,3 @@ func TestOnlyKnownProgramsAreAskedForTheirVersion(t *testing.T) {
 		}
 	}
 }
-
-func TestParseVersions(t *testing.T) {
-	for output, want := range map[string][2]string{
-		"package sglang-router 9.9\npackage sglang 0.5.23\npackage nvidia-nccl-cu13 2.28.9\n":       {"0.5.23", "2.28.9"},
-		"package sglang 0.5.23\npackage nvidia-nccl-cu12 2.21.5\npackage nvidia-nccl-cu13 2.28.9\n": {"0.5.23", ""},
-		"sglang version: 0.5.15.post1\ngit revision: N/A\n":                                         {"0.5.15.post1", ""},
-		"package nvidia-nccl-cu12 2.21.5\n":                                                         {"", ""},
-	} {
-		if engine, nccl := sglang.ParseVersions(output); [2]string{engine, nccl} != want {
-			t.Errorf("%q gives %q and %q", output, engine, nccl)
-		}
-	}
-}

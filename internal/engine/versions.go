@@ -1,14 +1,19 @@
 package engine
 
 import (
+	_ "embed"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/ringtune/ringtune/internal/host"
 )
 
-// Package metadata answers at once, where importing an engine takes many seconds.
-const listPackages = `import importlib.metadata as m; [print("package", d.name, d.version) for d in m.distributions()]`
+//go:embed versions.py
+var listPackages string
 
 // withPythonOf runs the code $2 in the interpreter that the script $1 names, or else in the one beside it.
 const withPythonOf = `p=$(command -v "$1") && read -r line < "$p" || exit
@@ -57,18 +62,74 @@ func passesOn(program string) bool {
 	return slices.Contains([]string{"env", "nice", "numactl", "taskset", "uv", "conda", "mamba", "micromamba", "nvidia_entrypoint.sh"}, path.Base(program))
 }
 
-var ncclPackage = regexp.MustCompile(`(?m)^package nvidia[-_]nccl[-_]cu\d+ (\d\S*)`)
+var (
+	ncclPackage = regexp.MustCompile(`(?m)^package nvidia[-_]nccl[-_]cu\d+ (\d+\.\d+\.\d+)\S*\r?\n`)
+	ncclLibrary = regexp.MustCompile(`(?m)^nccl (\w+) (\d+) (.+?)\r?\n`)
+)
 
-// ParseVersions reads the output of a probe. What it does not find is empty.
-func (e *Engine) ParseVersions(output string) (engine, nccl string) {
+// ReadVersions puts what a probe printed into facts, and reports whether the engine was there.
+// If not, it was some other Python, whose NCCL says nothing of the engine's.
+func (e *Engine) ReadVersions(output string, facts *host.Facts) bool {
+	if facts.EngineVersion = e.version(output); facts.EngineVersion == "" {
+		return false
+	}
+	readNCCL(output, facts, e)
+	return true
+}
+
+// PythonProbe returns a command that asks any Python what it has.
+func PythonProbe(python string) []string { return []string{python, "-c", listPackages} }
+
+// ReadPython puts what a PythonProbe printed into facts. Engines go by name and version.
+func ReadPython(output string, facts *host.Facts) {
+	var found []*Engine
+	var versions []string
+	for _, e := range engines {
+		if version := e.version(output); version != "" {
+			found, versions = append(found, e), append(versions, e.Name+" "+version)
+		}
+	}
+	facts.EngineVersion = strings.Join(versions, ", ")
+	readNCCL(output, facts, found...)
+}
+
+func (e *Engine) version(output string) string {
 	own := regexp.MustCompile(`(?m)^(?:package ` + e.Name + `(?:[-_]cpu)? |` + e.Name + ` version: )?(\d+\.\d+\S*)\r?$`)
-	m := own.FindStringSubmatch(output)
-	if m == nil {
-		return "", "" // some other Python, whose NCCL says nothing of the engine's
+	if m := own.FindStringSubmatch(output); m != nil {
+		return m[1]
 	}
-	// Two builds of NCCL overwrite each other's files, so then the version is unknown.
-	if all := ncclPackage.FindAllStringSubmatch(output, -1); len(all) == 1 {
-		nccl = all[0][1]
+	return ""
+}
+
+// readNCCL takes the library that an engine's variable names, or else torch's, or else a package's word.
+func readNCCL(output string, facts *host.Facts, users ...*Engine) {
+	for _, m := range ncclLibrary.FindAllStringSubmatch(output, -1) {
+		user, version, file := m[1], ncclVersion(m[2]), m[3]
+		if user != "torch" && !slices.ContainsFunc(users, func(e *Engine) bool { return user == strings.ToUpper(e.Name)+"_NCCL_SO_PATH" }) {
+			continue
+		}
+		if version == "" {
+			facts.Notes = append(facts.Notes, fmt.Sprintf("%s, which %s names, does not load as NCCL; correct the path", file, user))
+			continue
+		}
+		if facts.NCCLVersion != "" && facts.NCCLVersion != version {
+			facts.Notes = append(facts.Notes, fmt.Sprintf("%s gives the engine NCCL %s, and torch.distributed still loads %s; put %s in LD_PRELOAD too", user, version, facts.NCCLVersion, file))
+		}
+		facts.NCCLVersion, facts.NCCLLibrary = version, file
 	}
-	return m[1], nccl
+	// Two builds of NCCL overwrite each other's files, so then their metadata says nothing.
+	if all := ncclPackage.FindAllStringSubmatch(output, -1); facts.NCCLVersion == "" && len(all) == 1 {
+		facts.NCCLVersion = all[0][1]
+	}
+}
+
+// ncclVersion spells what ncclGetVersion gives: 22707, or up to 2.8, 2804.
+func ncclVersion(code string) string {
+	switch n, _ := strconv.Atoi(code); {
+	case n >= 20900:
+		return fmt.Sprintf("%d.%d.%d", n/10000, n/100%100, n%100)
+	case n >= 2000 && n < 2900:
+		return fmt.Sprintf("2.%d.%d", n/100%10, n%100)
+	}
+	return ""
 }

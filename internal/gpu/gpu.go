@@ -7,6 +7,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
+	"unicode"
 
 	"github.com/ringtune/ringtune/internal/host"
 )
@@ -26,6 +28,10 @@ type Source interface {
 	Read(ctx context.Context) ([]host.GPUSample, error)
 	// Xids returns the driver's error events since the last call. nvidia-smi has none.
 	Xids(ctx context.Context) []Xid
+	// Topology says what this source knows of every device's place. With an error it may still say some.
+	Topology(ctx context.Context) (host.Topology, error)
+	// Tenants lists the processes that compute on the devices. Inside a container it may see none.
+	Tenants(ctx context.Context) ([]host.Tenant, error)
 	Close() error
 }
 
@@ -78,6 +84,26 @@ func throttleReasons(mask uint64) []string {
 		}
 	}
 	return names
+}
+
+// busID writes an address as sysfs does. The driver has capitals, and a longer domain.
+func busID(text string) string {
+	var domain, bus, device, function int
+	if _, err := fmt.Sscanf(text, "%x:%x:%x.%x", &domain, &bus, &device, &function); err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%04x:%02x:%02x.%x", domain, bus, device, function)
+}
+
+// programName leaves out the arguments that a process's title may hold, since they could be secret.
+func programName(title string) string {
+	program, _, _ := strings.Cut(title, " ")
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return -1
+		}
+		return r
+	}, program[strings.LastIndexByte(program, '/')+1:])
 }
 
 func valueOrZero(v *float64) float64 {

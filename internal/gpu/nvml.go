@@ -17,6 +17,8 @@ import (
 // closeTimeout bounds the wait for a read that is still inside the driver.
 const closeTimeout = 2 * time.Second
 
+var errClosed = errors.New("NVML is closed")
+
 type nvmlSource struct {
 	lib     *library
 	driver  string
@@ -105,7 +107,7 @@ func (s *nvmlSource) GPUs() []host.GPU { return slices.Clone(s.gpus) }
 func (s *nvmlSource) Read(ctx context.Context) ([]host.GPUSample, error) {
 	return through(ctx, nvmlGate, func(context.Context) ([]host.GPUSample, error) {
 		if s.closed {
-			return nil, errors.New("NVML is closed")
+			return nil, errClosed
 		}
 		samples := make([]host.GPUSample, len(s.devices))
 		for i, d := range s.devices {

@@ -32,6 +32,16 @@ var loadLibrary = sync.OnceValues(func() (*library, error) {
 
 func (l *library) has(symbol string) bool { return l.Lookup(symbol) == nil }
 
+// newest returns the version of a symbol that the binding calls.
+func (l *library) newest(symbol string) string {
+	for _, suffix := range []string{"_v3", "_v2"} {
+		if l.has(symbol + suffix) {
+			return symbol + suffix
+		}
+	}
+	return symbol
+}
+
 // check turns a status into an error. It never wraps ret, because printing one calls the driver.
 func (l *library) check(action string, ret nvml.Return) error {
 	switch {

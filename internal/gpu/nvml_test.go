@@ -43,6 +43,8 @@ type view struct {
 	Samples               []host.GPUSample
 	Before, After         [2]time.Time // around the first and the second read
 	Later                 []host.GPUSample
+	Topology              host.Topology
+	Tenants               []host.Tenant
 }
 
 func (v *view) look(ctx context.Context) error {
@@ -65,6 +67,12 @@ func (v *view) look(ctx context.Context) error {
 		}
 		v.After[i] = time.Now()
 		time.Sleep(20 * time.Millisecond)
+	}
+	if v.Topology, err = src.Topology(ctx); err != nil {
+		return err
+	}
+	if v.Tenants, err = src.Tenants(ctx); err != nil {
+		return err
 	}
 	var readers sync.WaitGroup
 	defer readers.Wait()
@@ -130,7 +138,7 @@ func TestNVML(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			got := lookInChild(t, t.TempDir(), state, strings.Fields(tt.omit)...)
-			if diff := cmp.Diff(tt.want, got, ignoreTime, cmpopts.IgnoreFields(view{}, "Before", "After", "Later")); diff != "" {
+			if diff := cmp.Diff(tt.want, got, ignoreTime, cmpopts.IgnoreFields(view{}, "Before", "After", "Later", "Topology")); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -180,5 +188,45 @@ func TestOpenPrefersNVML(t *testing.T) {
 	}
 	if v := lookInChild(t, path, map[string]string{"init": "9"}); v.Source != "nvidia-smi" {
 		t.Errorf("with NVML failing: %+v", v)
+	}
+}
+
+func TestNVMLTopology(t *testing.T) {
+	got := lookInChild(t, t.TempDir(), map[string]string{"width1": "4", "p2p": "1", "tenant1": "4242"})
+	best := host.PCIe{Generation: 5, Width: 16}
+	want := host.Topology{NVSwitch: new(false), Sources: []string{"nvml"}, GPUs: []host.Seat{
+		{Index: 0, BusID: "0000:1a:00.0", Link: host.PCIe{Generation: 1, Width: 16}, Best: best, Peers: []host.Path{"X", "NODE"}, P2P: []host.Access{"", "no"}},
+		{Index: 1, BusID: "0000:9a:00.0", Link: host.PCIe{Generation: 1, Width: 4}, Best: best, Peers: []host.Path{"NODE", "X"}, P2P: []host.Access{"no", ""}},
+	}}
+	if diff := cmp.Diff(want, got.Topology) + cmp.Diff([]host.Tenant{{GPU: 1, PID: 4242, Name: "trainer", MemoryMiB: 2048}}, got.Tenants); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestNVMLNeverMistakesNVLinkForPCIe(t *testing.T) {
+	const state, kind, remote, p2p = " nvmlDeviceGetNvLinkState", " nvmlDeviceGetNvLinkRemoteDeviceType", " nvmlDeviceGetNvLinkRemotePciInfo_v2", " nvmlDeviceGetP2PStatus"
+	const rest = ` nvmlDeviceGetPciInfo_v3 nvmlDeviceGetCurrPcieLinkGeneration nvmlDeviceGetMaxPcieLinkGeneration nvmlDeviceGetCurrPcieLinkWidth
+		nvmlDeviceGetMaxPcieLinkWidth nvmlDeviceGetTopologyCommonAncestor nvmlSystemGetProcessName`
+	for _, tt := range []struct {
+		links, switched, omit string
+		path                  host.Path
+		nvswitch              *bool
+	}{
+		{"12", "0", "", "NV12", new(false)},
+		{"18", "1", "", "NV18", new(true)},
+		{"4", "0", kind, "NV4", new(false)},
+		{"12", "1", kind, "NV", nil},
+		{"12", "1", kind + p2p, "", nil},
+		{"12", "0", remote + p2p, "", nil},
+		{"12", "0", "nvmlDeviceGetPciInfo_v3" + p2p, "", nil},
+		{"-1", "0", p2p, "", nil},
+		{"0", "0", state, "NODE", nil},
+		{"0", "0", rest, "", new(false)},
+		{"12", "0", state + kind + remote + p2p + " nvmlDeviceGetComputeRunningProcesses_v3", "", nil},
+	} {
+		got := lookInChild(t, t.TempDir(), map[string]string{"nvlinks": tt.links, "nvswitch": tt.switched, "tenant0": "7"}, strings.Fields(tt.omit)...).Topology
+		if got.GPUs[1].Peers[0] != tt.path || !cmp.Equal(got.NVSwitch, tt.nvswitch) {
+			t.Errorf("%+v: got %+v", tt, got)
+		}
 	}
 }

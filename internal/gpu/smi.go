@@ -16,7 +16,10 @@ import (
 	"github.com/ringtune/ringtune/internal/host"
 )
 
-const smiName = "nvidia-smi"
+const (
+	smiName   = "nvidia-smi"
+	csvFormat = "--format=csv,noheader,nounits"
+)
 
 // An older nvidia-smi rejects a whole query for one field that it does not know,
 // so each list runs from the richest query to the plainest.
@@ -90,30 +93,42 @@ func (s *smiSource) firstAccepted(ctx context.Context, queries []string) (query 
 
 // query gives at least one row, or an error.
 func (s *smiSource) query(ctx context.Context, fields string) ([]row, error) {
-	return through(ctx, s.gate, func(ctx context.Context) ([]row, error) {
+	output, err := s.run(ctx, "--query-gpu="+fields, csvFormat)
+	// One lost GPU fails the command, which still lists the others.
+	if rows := parseRows(output, strings.Split(fields, ",")); len(rows) > 0 {
+		return rows, nil
+	}
+	return nil, cmp.Or(err, saying(errors.New("no GPU listed"), output))
+}
+
+// run returns what the program printed, even if it failed.
+func (s *smiSource) run(ctx context.Context, args ...string) (string, error) {
+	return through(ctx, s.gate, func(ctx context.Context) (string, error) {
 		var stdout, stderr bytes.Buffer
-		cmd := exec.CommandContext(ctx, s.program, "--query-gpu="+fields, "--format=csv,noheader,nounits")
+		cmd := exec.CommandContext(ctx, s.program, args...)
 		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
 		err := cmd.Run()
 		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
+			return "", context.Cause(ctx)
 		}
-		// One lost GPU fails the command, which still lists the others.
-		if rows := parseRows(stdout.String(), strings.Split(fields, ",")); len(rows) > 0 {
-			return rows, nil
+		if err != nil {
+			err = saying(err, stdout.String()+stderr.String())
 		}
-		err = cmp.Or(err, errors.New("no GPU listed"))
-		if said, _, _ := strings.Cut(strings.TrimSpace(stdout.String()+stderr.String()), "\n"); said != "" {
-			err = fmt.Errorf("%w: %s", err, said)
-		}
-		return nil, err
+		return stdout.String(), err
 	})
+}
+
+func saying(err error, output string) error {
+	if said, _, _ := strings.Cut(strings.TrimSpace(output), "\n"); said != "" {
+		return fmt.Errorf("%w: %s", err, said)
+	}
+	return err
 }
 
 // A row holds one GPU's answers by field, without those that were withheld.
 type row map[string]string
 
-// parseRows skips the warnings that nvidia-smi mixes into its table.
+// parseRows skips the warnings that nvidia-smi mixes into its table. The first field is a number.
 func parseRows(output string, fields []string) []row {
 	var rows []row
 	for line := range strings.Lines(output) {
@@ -125,7 +140,7 @@ func parseRows(output string, fields []string) []row {
 				r[fields[i]] = cell
 			}
 		}
-		if len(cells) == len(fields) && r.number("index") != nil {
+		if len(cells) == len(fields) && r.number(fields[0]) != nil {
 			rows = append(rows, r)
 		}
 	}

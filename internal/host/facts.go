@@ -24,10 +24,12 @@ type Facts struct {
 
 	Topology  Topology    `json:"topology,omitzero"`
 	Inherited []Inherited `json:"nccl_inherited,omitempty"` // the first of a name is the one that NCCL takes
+	Health    Health      `json:"health,omitzero"`
 
 	EngineVersion string `json:"engine_version,omitempty"`
 	NCCLVersion   string `json:"nccl_version,omitempty"`
-	Model         string `json:"model,omitempty"` // a digest of its files, or its revision
+	NCCLLibrary   string `json:"nccl_library,omitempty"` // the file that gave the version; empty if a package's metadata did
+	Model         string `json:"model,omitempty"`        // a digest of its files, or its revision
 
 	Images   []Image   `json:"images,omitempty"`   // the baseline's, then those of bundles
 	Fittings *Fittings `json:"fittings,omitempty"` // what it gives a container

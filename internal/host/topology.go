@@ -1,6 +1,7 @@
 package host
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,14 +19,25 @@ type Topology struct {
 
 // Seat is where one GPU sits.
 type Seat struct {
-	Index int    `json:"index"` // as nvidia-smi numbers it
-	BusID string `json:"bus_id,omitempty"`
-	Link  PCIe   `json:"link,omitzero"`     // as it is now; an idle GPU lowers its generation
-	Best  PCIe   `json:"max_link,omitzero"` // what the GPU and its slot allow
-	NUMA  *int   `json:"numa,omitempty"`
-	Peers []Path `json:"peers,omitempty"` // to each of Topology.GPUs
-	NICs  []Path `json:"nics,omitempty"`  // to each of Topology.NICs
+	Index int      `json:"index"` // as nvidia-smi numbers it
+	BusID string   `json:"bus_id,omitempty"`
+	Link  PCIe     `json:"link,omitzero"`     // as it is now; an idle GPU lowers its generation
+	Best  PCIe     `json:"max_link,omitzero"` // what the GPU and its slot allow
+	Lanes int      `json:"lanes,omitempty"`   // that the GPU has, whatever its slot
+	NUMA  *int     `json:"numa,omitempty"`
+	Peers []Path   `json:"peers,omitempty"` // to each of Topology.GPUs
+	NICs  []Path   `json:"nics,omitempty"`  // to each of Topology.NICs
+	P2P   []Access `json:"p2p,omitempty"`   // to each of Topology.GPUs
 }
+
+// Access is what the driver says of peer-to-peer reads. It can be wrong.
+type Access string
+
+// The driver's answers.
+const (
+	Granted Access = "yes"
+	Refused Access = "no"
+)
 
 // PCIe is the speed of a link.
 type PCIe struct {
@@ -120,6 +132,24 @@ type Inherited struct {
 	Name   string `json:"name"`
 	Value  string `json:"value"`
 	Source string `json:"source"` // FromEnvironment, or the path of an nccl.conf
+
+	// NCCL_CONF_FILE took the place of ~/.nccl.conf in 2.23. These hold only until Facts.Settle.
+	OnlyNew bool `json:"only_new,omitempty"`
+	OnlyOld bool `json:"only_old,omitempty"`
+}
+
+// Settle drops the settings of a file that this version of NCCL does not read. An unknown one counts as new.
+func (f *Facts) Settle() {
+	var minor int
+	_, err := fmt.Sscanf(f.NCCLVersion, "2.%d", &minor)
+	old := err == nil && minor < 23
+	var kept []Inherited
+	for _, v := range f.Inherited {
+		if old && !v.OnlyNew || !old && !v.OnlyOld {
+			kept = append(kept, Inherited{Name: v.Name, Value: v.Value, Source: v.Source})
+		}
+	}
+	f.Inherited = kept
 }
 
 // FromEnvironment is the source of what the host's shell, its setup or an image exports. Unlike a file's setting, unset removes it.

@@ -12,9 +12,9 @@ import (
 	"github.com/ringtune/ringtune/internal/host"
 )
 
-// blank returns a topology that knows only which GPUs there are.
-func blank(gpus []host.GPU, source string) host.Topology {
-	t := host.Topology{Sources: []string{source}}
+// Blank returns a topology that knows only which GPUs there are.
+func Blank(gpus []host.GPU, sources ...string) host.Topology {
+	t := host.Topology{Sources: sources}
 	for i, g := range gpus {
 		seat := host.Seat{Index: g.Index, Peers: make([]host.Path, len(gpus))}
 		seat.Peers[i] = host.Self
@@ -51,9 +51,14 @@ func Merge(t, more host.Topology) host.Topology {
 	}
 	for _, s := range seats {
 		a, b := seatOf(t, s.Index), seatOf(more, s.Index)
-		seat := host.Seat{Index: s.Index, BusID: cmp.Or(a.BusID, b.BusID), NUMA: cmp.Or(a.NUMA, b.NUMA), Link: either(a.Link, b.Link), Best: either(a.Best, b.Best)}
+		seat := host.Seat{Index: s.Index, BusID: cmp.Or(a.BusID, b.BusID), NUMA: cmp.Or(a.NUMA, b.NUMA)}
+		seat.Link, seat.Best, seat.Lanes = either(a.Link, b.Link), either(a.Best, b.Best), cmp.Or(a.Lanes, b.Lanes)
 		for _, peer := range seats {
-			seat.Peers = append(seat.Peers, cmp.Or(at(a.Peers, position(t, peer.Index)), at(b.Peers, position(more, peer.Index))))
+			i, j := position(t, peer.Index), position(more, peer.Index)
+			seat.Peers = append(seat.Peers, cmp.Or(at(a.Peers, i), at(b.Peers, j)))
+			if a.P2P != nil || b.P2P != nil {
+				seat.P2P = append(seat.P2P, cmp.Or(at(a.P2P, i), at(b.P2P, j)))
+			}
 		}
 		for _, nic := range merged.NICs {
 			seat.NICs = append(seat.NICs, cmp.Or(at(a.NICs, nicNamed(t, nic.Name)), at(b.NICs, nicNamed(more, nic.Name))))

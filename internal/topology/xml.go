@@ -70,7 +70,7 @@ func FromXML(data []byte, gpus []host.GPU) (host.Topology, error) {
 	for _, g := range system.all("gpu") {
 		devices[g.number("dev")] = g // NVML's index, which is nvidia-smi's
 	}
-	t := blank(gpus, "nccl")
+	t := Blank(gpus, "nccl")
 	nets := slices.DeleteFunc(system.all("net"), func(net *element) bool {
 		name := net.text("name")
 		if name == "" || nicNamed(t, name) >= 0 { // an adapter's second port

@@ -10,6 +10,11 @@
 //	throttle0, throttle1  the mask of reasons for held-down clocks, 0 when absent
 //	utilization0, ...     percent, 87 when absent
 //	xid0, xid1            an Xid, reported once to a registered listener
+//	width0, width1        PCIe lanes in use, 16 when absent, of 16; the generation is 1 of 5
+//	nvlinks               how many join the two GPUs, 0 when absent; if negative, asking fails
+//	nvswitch              1 if those lead to a switch
+//	p2p                   the status of peer reads, 0 (working) when absent
+//	tenant0, tenant1      the PID of a process that holds 2 GiB, none when absent
 //	init                  the status that initialising returns, 0 when absent
 //
 // Negative watts or MiB make the calls that need them unsupported.

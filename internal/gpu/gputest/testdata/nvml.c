@@ -109,3 +109,44 @@ int nvmlDeviceGetClockInfo(device *d, int clock, unsigned *mhz) { *mhz = clock =
 int nvmlDeviceGetTemperature(device *d, int sensor, unsigned *celsius) { *celsius = 55; return OK; }
 int nvmlDeviceGetCurrentClocksEventReasons(device *d, u64 *mask) { *mask = state("throttle%d", d->index, 0); return OK; }
 int nvmlDeviceGetCurrentClocksThrottleReasons(device *d, u64 *mask) { *mask = state("throttle%d", d->index, 0); return OK; }
+
+typedef struct { char legacy[16]; unsigned domain, bus, device, id, subsystem; char bus_id[32]; } pci;
+
+static int locate(unsigned bus, pci *p) {
+  *p = (pci){.bus = bus};
+  snprintf(p->bus_id, sizeof p->bus_id, "00000000:%02X:00.0", bus);
+  return OK;
+}
+
+static unsigned bus_of(int index) { return 0x1a + 0x80 * index; }
+
+int nvmlDeviceGetPciInfo_v3(device *d, pci *p) { return locate(bus_of(d->index), p); }
+int nvmlDeviceGetCurrPcieLinkGeneration(device *d, unsigned *n) { *n = 1; return OK; }
+int nvmlDeviceGetMaxPcieLinkGeneration(device *d, unsigned *n) { *n = 5; return OK; }
+int nvmlDeviceGetCurrPcieLinkWidth(device *d, unsigned *n) { *n = state("width%d", d->index, 16); return OK; }
+int nvmlDeviceGetMaxPcieLinkWidth(device *d, unsigned *n) { *n = 16; return OK; }
+int nvmlDeviceGetTopologyCommonAncestor(device *a, device *b, int *level) { *level = 40; return OK; }
+
+int nvmlDeviceGetP2PStatus(device *a, device *b, int kind, int *status) {
+  *status = kind == 2 ? (state("nvlinks", 0, 0) > 0 ? 0 : 5) : state("p2p", 0, 0);
+  return OK;
+}
+
+int nvmlDeviceGetNvLinkState(device *d, unsigned link, int *active) {
+  double links = state("nvlinks", 0, 0);
+  *active = 1;
+  return links < 0 ? 999 : links == 0 ? NOT_SUPPORTED : link < links ? OK : INVALID_ARGUMENT;
+}
+
+int nvmlDeviceGetNvLinkRemoteDeviceType(device *d, unsigned link, int *type) { *type = state("nvswitch", 0, 0) ? 2 : 0; return OK; }
+int nvmlDeviceGetNvLinkRemotePciInfo_v2(device *d, unsigned link, pci *p) { return locate(state("nvswitch", 0, 0) ? 5 : bus_of(1 - d->index), p); }
+
+typedef struct { unsigned pid; u64 memory; unsigned gpu_instance, compute_instance; } process;
+
+int nvmlDeviceGetComputeRunningProcesses_v3(device *d, unsigned *count, process *p) {
+  *p = (process){state("tenant%d", d->index, 0), 2ull << 30};
+  *count = p->pid != 0;
+  return OK;
+}
+
+int nvmlSystemGetProcessName(unsigned pid, char *s, unsigned n) { snprintf(s, n, "/opt/bin/trainer --key hush"); return OK; }

@@ -1,0 +1,145 @@
+//go:build linux && cgo
+
+package gpu
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+// mostLinks is above any GPU's number. The driver refuses those that a GPU lacks.
+const mostLinks = 64
+
+var ancestors = map[nvml.GpuTopologyLevel]host.Path{
+	nvml.TOPOLOGY_INTERNAL: "PIX", nvml.TOPOLOGY_SINGLE: "PIX", nvml.TOPOLOGY_MULTIPLE: "PXB",
+	nvml.TOPOLOGY_HOSTBRIDGE: "PHB", nvml.TOPOLOGY_NODE: "NODE", nvml.TOPOLOGY_SYSTEM: "SYS",
+}
+
+// nvlinks are the active ones of a device.
+type nvlinks struct {
+	known    bool // where each of them leads
+	toSwitch int
+	toGPU    map[string]int // by bus ID
+}
+
+func (s *nvmlSource) Topology(ctx context.Context) (host.Topology, error) {
+	return through(ctx, nvmlGate, func(context.Context) (host.Topology, error) {
+		if s.closed {
+			return host.Topology{}, errClosed
+		}
+		t := host.Topology{Sources: []string{s.Name()}}
+		for i, d := range s.devices {
+			t.GPUs = append(t.GPUs, s.seat(s.gpus[i].Index, d))
+		}
+		var links []nvlinks
+		for _, d := range s.devices {
+			links = append(links, s.nvlinks(d, t.GPUs))
+		}
+		if switched := slices.ContainsFunc(links, func(l nvlinks) bool { return l.toSwitch > 0 }); switched || !slices.ContainsFunc(links, func(l nvlinks) bool { return !l.known }) {
+			t.NVSwitch = &switched
+		}
+		for i, a := range s.devices {
+			seat := &t.GPUs[i]
+			for j, b := range s.devices {
+				path, access := host.Self, host.Access("")
+				if i != j {
+					path, access = s.path(a, b, links[i], links[j], t.GPUs[j].BusID), s.access(a, b, nvml.P2P_CAPS_INDEX_READ)
+				}
+				seat.Peers, seat.P2P = append(seat.Peers, path), append(seat.P2P, access)
+			}
+		}
+		return t, nil
+	})
+}
+
+func (s *nvmlSource) seat(index int, d nvml.Device) host.Seat {
+	seat := host.Seat{Index: index}
+	if pci, ok := ask(s.lib, s.lib.newest("nvmlDeviceGetPciInfo"), d.GetPciInfo); ok {
+		seat.BusID = address(pci)
+	}
+	seat.Link.Generation, _ = ask(s.lib, "nvmlDeviceGetCurrPcieLinkGeneration", d.GetCurrPcieLinkGeneration)
+	seat.Link.Width, _ = ask(s.lib, "nvmlDeviceGetCurrPcieLinkWidth", d.GetCurrPcieLinkWidth)
+	seat.Best.Generation, _ = ask(s.lib, "nvmlDeviceGetMaxPcieLinkGeneration", d.GetMaxPcieLinkGeneration)
+	seat.Best.Width, _ = ask(s.lib, "nvmlDeviceGetMaxPcieLinkWidth", d.GetMaxPcieLinkWidth)
+	return seat
+}
+
+func address(pci nvml.PciInfo) string {
+	return fmt.Sprintf("%04x:%02x:%02x.0", pci.Domain, pci.Bus, pci.Device)
+}
+
+func (s *nvmlSource) nvlinks(d nvml.Device, seats []host.Seat) nvlinks {
+	links := nvlinks{known: s.lib.has("nvmlDeviceGetNvLinkState"), toGPU: map[string]int{}}
+	for link := 0; links.known && link < mostLinks; link++ {
+		if state, ret := d.GetNvLinkState(link); ret != nvml.SUCCESS || state != nvml.FEATURE_ENABLED {
+			links.known = ret == nvml.SUCCESS || ret == nvml.ERROR_NOT_SUPPORTED || ret == nvml.ERROR_INVALID_ARGUMENT
+			continue
+		}
+		kind, typed := ask(s.lib, "nvmlDeviceGetNvLinkRemoteDeviceType", func() (nvml.IntNvLinkDeviceType, nvml.Return) { return d.GetNvLinkRemoteDeviceType(link) })
+		pci, placed := ask(s.lib, s.lib.newest("nvmlDeviceGetNvLinkRemotePciInfo"), func() (nvml.PciInfo, nvml.Return) { return d.GetNvLinkRemotePciInfo(link) })
+		switch {
+		case typed && kind == nvml.NVLINK_DEVICE_TYPE_SWITCH:
+			links.toSwitch++
+		case placed && slices.ContainsFunc(seats, func(s host.Seat) bool { return s.BusID == address(pci) }):
+			links.toGPU[address(pci)]++
+		default: // it may lead to a CPU, or to a GPU that is hidden from us
+			links.known = typed && placed && kind != nvml.NVLINK_DEVICE_TYPE_UNKNOWN && !slices.ContainsFunc(seats, func(s host.Seat) bool { return s.BusID == "" })
+		}
+	}
+	return links
+}
+
+// path names PCIe only where NVLink is ruled out.
+func (s *nvmlSource) path(a, b nvml.Device, ofA, ofB nvlinks, busOfB string) host.Path {
+	counted := ofA.known && ofB.known
+	if n := ofA.toGPU[busOfB] + min(ofA.toSwitch, ofB.toSwitch); counted && n > 0 {
+		return host.NVLinks(n)
+	}
+	switch overNVLink := s.access(a, b, nvml.P2P_CAPS_INDEX_NVLINK); {
+	case overNVLink == host.Granted:
+		return "NV"
+	case overNVLink == "" && !counted:
+		return ""
+	}
+	level, ok := ask(s.lib, "nvmlDeviceGetTopologyCommonAncestor", func() (nvml.GpuTopologyLevel, nvml.Return) { return a.GetTopologyCommonAncestor(b) })
+	if !ok {
+		return ""
+	}
+	return ancestors[level]
+}
+
+func (s *nvmlSource) access(a, b nvml.Device, kind nvml.GpuP2PCapsIndex) host.Access {
+	switch status, ok := ask(s.lib, "nvmlDeviceGetP2PStatus", func() (nvml.GpuP2PStatus, nvml.Return) { return a.GetP2PStatus(b, kind) }); {
+	case !ok || status >= nvml.P2P_STATUS_UNKNOWN:
+		return ""
+	case status == nvml.P2P_STATUS_OK:
+		return host.Granted
+	}
+	return host.Refused
+}
+
+func (s *nvmlSource) Tenants(ctx context.Context) ([]host.Tenant, error) {
+	return through(ctx, nvmlGate, func(context.Context) (tenants []host.Tenant, err error) {
+		if s.closed {
+			return nil, errClosed
+		}
+		for i, d := range s.devices {
+			processes, _ := ask(s.lib, s.lib.newest("nvmlDeviceGetComputeRunningProcesses"), d.GetComputeRunningProcesses)
+			for _, p := range processes {
+				title, _ := ask(s.lib, "nvmlSystemGetProcessName", func() (string, nvml.Return) { return nvml.SystemGetProcessName(int(p.Pid)) })
+				tenant := host.Tenant{GPU: s.gpus[i].Index, PID: int(p.Pid), Name: programName(title)}
+				if p.UsedGpuMemory != math.MaxUint64 { // withheld
+					tenant.MemoryMiB = int(p.UsedGpuMemory >> 20)
+				}
+				tenants = append(tenants, tenant)
+			}
+		}
+		return tenants, nil
+	})
+}

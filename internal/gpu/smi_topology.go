@@ -1,0 +1,55 @@
+package gpu
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+// The UUID comes last, so that a row that is cut off matches no GPU.
+const linkQuery = "index,pci.bus_id,pcie.link.gen.current,pcie.link.width.current,pcie.link.gen.max,pcie.link.width.max,uuid"
+
+// Topo returns what nvidia-smi topo prints. Only that names the adapter nearest to each GPU.
+func Topo(ctx context.Context, args ...string) (string, error) {
+	s := &smiSource{program: cmp.Or(os.Getenv(ProgramEnv), smiName), gate: newGate()}
+	return s.run(ctx, append([]string{"topo"}, args...)...)
+}
+
+func (s *smiSource) Topology(ctx context.Context) (host.Topology, error) {
+	rows, err := s.query(ctx, linkQuery)
+	var t host.Topology
+	for _, r := range rows {
+		if !slices.ContainsFunc(s.gpus, func(g host.GPU) bool { return g.Index == r.whole("index") && g.UUID == r["uuid"] }) {
+			continue
+		}
+		t.Sources = []string{smiName}
+		t.GPUs = append(t.GPUs, host.Seat{
+			Index: r.whole("index"), BusID: busID(r["pci.bus_id"]),
+			Link: host.PCIe{Generation: r.whole("pcie.link.gen.current"), Width: r.whole("pcie.link.width.current")},
+			Best: host.PCIe{Generation: r.whole("pcie.link.gen.max"), Width: r.whole("pcie.link.width.max")},
+		})
+	}
+	if err == nil && len(t.GPUs) < len(s.gpus) {
+		err = errors.New("nvidia-smi's list is cut off or unfamiliar")
+	}
+	return t, err
+}
+
+func (s *smiSource) Tenants(ctx context.Context) ([]host.Tenant, error) {
+	const fields = "pid,gpu_uuid,used_memory,process_name"
+	output, err := s.run(ctx, "--query-compute-apps="+fields, csvFormat)
+	var tenants []host.Tenant
+	for _, r := range parseRows(output, strings.Split(fields, ",")) {
+		if i := slices.IndexFunc(s.gpus, func(g host.GPU) bool { return g.UUID == r["gpu_uuid"] }); i >= 0 {
+			tenants = append(tenants, host.Tenant{GPU: s.gpus[i].Index, PID: r.whole("pid"), Name: programName(r["process_name"]), MemoryMiB: r.whole("used_memory")})
+		}
+	}
+	return tenants, err
+}
+
+func (r row) whole(field string) int { return int(valueOrZero(r.number(field))) }
