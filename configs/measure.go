@@ -3,6 +3,7 @@ package configs
 import (
 	"time"
 
+	"github.com/ringtune/ringtune/internal/collective"
 	"github.com/ringtune/ringtune/internal/outputcheck"
 	"github.com/ringtune/ringtune/loadgen"
 )
@@ -15,16 +16,26 @@ type Measure struct {
 	MaxErrorRate                 float64
 	EarlyStop                    bool
 	Probes                       []outputcheck.Probe // none without the output check
+	Screen                       Screen
+}
+
+// Screen says how NCCL settings are probed before their launch.
+type Screen struct {
+	On                bool
+	Python, NCCLTests string        // on the hosts; with neither, the engine's own Python is used
+	Replay            bool          // the baseline gets a launch to log its collectives
+	Timeout           time.Duration // for one step
 }
 
 func (p *parser) parseMeasure(n node) {
-	n = p.fields(n, "warmup", "window", "stall_timeout", "max_error_rate", "output_check", "early_stop")
+	n = p.fields(n, "warmup", "window", "stall_timeout", "max_error_rate", "output_check", "early_stop", "screen")
 	m := Measure{
 		Warmup:       loadgen.AutoWarmup,
 		Window:       p.duration(n.get("window"), loadgen.DefaultWindow, 50*time.Millisecond),
 		StallTimeout: p.duration(n.get("stall_timeout"), loadgen.DefaultStallTimeout, 50*time.Millisecond),
 		MaxErrorRate: p.share(n.get("max_error_rate"), 0.01),
 		EarlyStop:    p.boolean(n.get("early_stop"), true),
+		Screen:       p.parseScreen(n.get("screen")),
 	}
 	if warmup := n.get("warmup"); warmup.text != "auto" {
 		m.Warmup = p.duration(warmup, m.Warmup, 0)
@@ -34,6 +45,17 @@ func (p *parser) parseMeasure(n node) {
 	}
 	m.Probes = p.parseOutputCheck(n.get("output_check"))
 	p.campaign.Measure = m
+}
+
+func (p *parser) parseScreen(n node) Screen {
+	if n.kind != mapping {
+		return Screen{On: p.boolean(n, true), Timeout: collective.DefaultTimeout}
+	}
+	n = p.fields(n, "python", "nccl_tests", "replay", "timeout")
+	return Screen{
+		On: true, Python: p.text(n.get("python"), ""), NCCLTests: p.text(n.get("nccl_tests"), ""),
+		Replay: p.boolean(n.get("replay"), false), Timeout: p.duration(n.get("timeout"), collective.DefaultTimeout, time.Second),
+	}
 }
 
 func (p *parser) parseOutputCheck(n node) []outputcheck.Probe {

@@ -43,7 +43,7 @@ func (s schedule) streak(slot string, upTo int) []record.Trial {
 	var failures []record.Trial
 	for _, t := range slices.Backward(s.record.Trials[:upTo]) {
 		switch {
-		case t.Slot != slot || t.State == record.Interrupted:
+		case t.Slot != slot || t.State == record.Interrupted || t.Rejected(): // a second probe showed the host to work
 		case t.Failure == nil, t.Phase == record.Baseline && t.Number <= s.earlier:
 			return failures
 		default:
@@ -92,7 +92,7 @@ func (s schedule) givenUp(phase record.Phase, c space.Config) bool {
 // assignBlame draws the conclusions from a finished baseline. Where it passes, a fault that came twice with
 // one configuration was that configuration's. Where it fails, the failures before it were the host's too.
 func (r *run) assignBlame(t record.Trial) (err error) {
-	if t.Phase != record.Baseline || t.State == record.Interrupted {
+	if t.Phase != record.Baseline || t.State == record.Interrupted || t.Trace { // its logging may be what failed
 		return nil
 	}
 	before := r.streak(t.Slot, t.Number-1)

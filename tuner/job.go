@@ -32,6 +32,8 @@ func (r *run) job(t record.Trial) launcher.Job {
 	job.Run, job.Title = identify(r.record.ID, c.Name, r.dir)
 	if r.NCCLDebug {
 		job.NCCLSubsystems = []string{"NET", "COLL", "GRAPH"}
+	} else if t.Trace {
+		job.NCCLSubsystems = []string{"COLL"}
 	}
 	if baseline := r.record.Baseline(t.Slot); baseline != nil {
 		job.IdleMiB = maps.Clone(baseline.IdleMiB)

@@ -29,9 +29,10 @@ func (s schedule) propose() (*record.Trial, error) {
 		}
 		taken[s.key(t.Config)] = true
 	}
+	rejected := s.rejected()
 	allowed := func(p space.Point) bool {
 		c := s.judge.Allow(p)
-		return c != nil && !taken[s.key(c.Config)] && !s.knowledge.Prunes(c)
+		return c != nil && !taken[s.key(c.Config)] && !s.knowledge.Prunes(c) && !rejected(c.Config)
 	}
 
 	for _, start := range s.Campaign.Starts {

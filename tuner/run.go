@@ -51,6 +51,7 @@ type run struct {
 	busy    map[string]flight    // slots that run a trial
 	waiting map[string]time.Time // slots whose host is away, and since when
 	left    map[string]error     // why a slot has left the run
+	gates   map[string]*gate     // by slot
 	ending  string               // why the search is over
 	abort   context.CancelCauseFunc
 
@@ -83,7 +84,7 @@ func Run(ctx context.Context, p *Plan, journal *record.Journal, dir string, obse
 	r := &run{
 		schedule: schedule{Plan: p, record: &journal.Record, earlier: len(journal.Trials), deadline: p.deadline(&journal.Record, time.Now())},
 		journal:  journal, dir: dir, observe: observe,
-		inbox: make(chan func()), busy: map[string]flight{}, waiting: map[string]time.Time{}, left: map[string]error{},
+		inbox: make(chan func()), busy: map[string]flight{}, waiting: map[string]time.Time{}, left: map[string]error{}, gates: map[string]*gate{},
 	}
 	r.away = r.absence
 	observe(Event{Kind: Began})
@@ -208,11 +209,13 @@ func (r *run) start(ctx context.Context, slot Slot, next step) {
 	}
 	job.Progress = func(stage string) { r.inbox <- func() { r.tell(Progressed, t.Number, stage) } }
 
+	screening := r.screening(slot, *t, job)
+
 	own, end := context.WithCancelCause(ctx)
 	r.busy[t.Slot] = flight{next.by, end}
 	go func() {
 		defer end(nil)
-		outcome := r.launch(own, slot, job)
+		outcome := r.launch(own, slot, job, screening)
 		rule(&outcome)
 		r.inbox <- func() { r.finish(ctx, slot, t.Number, job, outcome) }
 	}()
@@ -223,8 +226,8 @@ func (r *run) tell(kind EventKind, number int, text string) {
 }
 
 // launch runs beside the loop.
-func (r *run) launch(ctx context.Context, slot Slot, job launcher.Job) record.Outcome {
-	outcome, err := slot.Run(ctx, job)
+func (r *run) launch(ctx context.Context, slot Slot, job launcher.Job, screening *screening) record.Outcome {
+	outcome, err := screening.before(ctx, func() (record.Outcome, error) { return slot.Run(ctx, job) })
 	switch {
 	case errors.Is(err, launcher.ErrFiles):
 		outcome.State = record.Interrupted

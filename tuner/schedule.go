@@ -50,6 +50,9 @@ func (s schedule) next(slot string, now time.Time) (step, error) {
 		return step{trial: baseline}, nil
 	case why == "" && !measured:
 		return step{trial: baseline}, nil
+	case why == "" && s.needsTrace():
+		baseline.Check, baseline.Trace = true, true
+		return step{trial: baseline}, nil
 	case why == "":
 		t, err := s.propose()
 		switch {
@@ -100,7 +103,7 @@ func (s schedule) committed() int {
 			aside[s.key(t.Config)] = true // or such faults could use up launches without end
 		}
 	}
-	return n + len(aside)
+	return n + len(aside) - s.record.FreeRejections()
 }
 
 func (s schedule) key(c space.Config) string { return s.Campaign.Space.Key(c) }

@@ -19,9 +19,9 @@ func (s schedule) fits(now time.Time, length time.Duration) bool {
 	return s.deadline.IsZero() || !now.Add(length).After(s.deadline)
 }
 
-// length is how long a trial took, less its soak.
+// length is how long a trial took, less its probes and its soak.
 func length(t record.Trial) time.Duration {
-	d := t.Ended.Sub(t.Started)
+	d := t.Ended.Sub(t.Started) - time.Duration(t.ScreeningS*float64(time.Second))
 	if t.Soak != nil {
 		d -= time.Duration(t.Soak.WindowS * float64(time.Second))
 	}
@@ -32,7 +32,7 @@ func length(t record.Trial) time.Duration {
 func (s schedule) launchTime() time.Duration {
 	var lengths []time.Duration
 	for _, t := range s.record.Trials {
-		if t.State == record.OK {
+		if t.State == record.OK && !t.Trace {
 			lengths = append(lengths, length(t))
 		}
 	}

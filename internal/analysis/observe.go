@@ -5,6 +5,7 @@ package analysis
 import (
 	"maps"
 	"math"
+	"slices"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/goal"
@@ -19,6 +20,9 @@ func Observe(r *record.Record, t record.Trial) search.Observation {
 	if t.Failure != nil {
 		o.Status, o.Crash = search.Crashed, Crash(r.Params, o.Point, t.Failure.Class, t.Failure.Evidence)
 		o.Crash.Late = t.Failure.Phase == diagnose.Serving
+		if t.Rejected() {
+			o.Crash.Named = screened(r, o.Point, o.Crash.Named)
+		}
 		return o
 	}
 	s := standing(r, t)
@@ -29,6 +33,21 @@ func Observe(r *record.Record, t record.Trial) search.Observation {
 		o.Status = search.MissedLimit
 	}
 	return o
+}
+
+// screened narrows the suspects of a rejection to the NCCL settings that it changed, since a probe without those passed.
+func screened(r *record.Record, point space.Point, named []string) []string {
+	var changed []string
+	changes := Changes(r, point)
+	for _, p := range r.Params {
+		if _, differs := changes[p.Name]; differs && slices.ContainsFunc(p.Settings(), record.Screened) {
+			changed = append(changed, p.Name)
+		}
+	}
+	if named = slices.DeleteFunc(named, func(name string) bool { return !slices.Contains(changed, name) }); len(named) > 0 {
+		return named
+	}
+	return changed
 }
 
 // Point places a trial in the space as it is now, which a resume may have widened.

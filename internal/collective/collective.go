@@ -86,7 +86,8 @@ type Result struct {
 	Backend     string  `json:"backend,omitempty"`
 	NCCLVersion string  `json:"nccl_version,omitempty"`
 	Ranks       int     `json:"ranks,omitempty"`
-	Seconds     float64 `json:"seconds,omitempty"` // that it all took
+	Seconds     float64 `json:"seconds,omitempty"`   // that it all took
+	SlowestS    float64 `json:"slowest_s,omitempty"` // the longest of the waits that Spec.Timeout limits
 
 	Figures     []Figure `json:"figures,omitempty"`       // of the steps that every rank finished
 	MixLatencyS float64  `json:"mix_latency_s,omitempty"` // of one call of the mix, weighted by their counts

@@ -12,7 +12,7 @@ import (
 func (r *Run) Result(exits []string) Result {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	result := Result{Status: OK, Backend: r.backend, NCCLVersion: r.version, Ranks: r.spec.Ranks, Warnings: r.warnings}
+	result := Result{Status: OK, Backend: r.backend, NCCLVersion: r.version, Ranks: r.spec.Ranks, SlowestS: r.slowest.Seconds()}
 	for node, log := range r.logs {
 		r.readLine(node, string(log.text[log.read:]))
 		result.Logs = append(result.Logs, log.text)

@@ -21,17 +21,17 @@ type Run struct {
 	steps []step
 	news  chan struct{}
 
-	mu       sync.Mutex
-	logs     []nodeLog
-	ranks    []progress
-	timings  map[step][]float64 // seconds a call, from each rank that has told
-	faults   []fault
-	table    table
-	moves    int // counts every sign of progress
-	stalled  int // what moves was when time ran out, or -1
-	backend  string
-	version  string
-	warnings []string
+	mu      sync.Mutex
+	logs    []nodeLog
+	ranks   []progress
+	timings map[step][]float64 // seconds a call, from each rank that has told
+	faults  []fault
+	table   table
+	moves   int // counts every sign of progress
+	stalled int // what moves was when time ran out, or -1
+	slowest time.Duration
+	backend string
+	version string
 }
 
 type nodeLog struct {
@@ -162,11 +162,15 @@ func (r *Run) done() bool   { return r.all(func(p progress) bool { return p.done
 func (r *Run) Wait(ctx context.Context) (stalled bool) {
 	timer := time.NewTimer(r.spec.LoadTimeout)
 	defer timer.Stop()
+	var since time.Time
 	for seen := 0; ; {
 		r.mu.Lock()
 		over := r.done() || len(r.faults) > 0
 		if r.loaded() && r.moves > seen {
-			seen, stalled = r.moves, false
+			if seen > 0 {
+				r.slowest = max(r.slowest, time.Since(since))
+			}
+			seen, since, stalled = r.moves, time.Now(), false
 			timer.Reset(r.spec.Timeout)
 		}
 		if stalled = stalled && !over; stalled {

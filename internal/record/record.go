@@ -113,7 +113,7 @@ func (r *Record) Settled() int {
 			n++
 		}
 	}
-	return n
+	return n - r.FreeRejections()
 }
 
 // Leader returns the baseline or search trial with the best objective for its host, or nil. The earlier trial wins a tie.

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/ringtune/ringtune/internal/collective"
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
@@ -49,6 +50,7 @@ type Trial struct {
 	Slot     string         `json:"slot"`
 	Attempt  int            `json:"attempt"`           // above 1 after an interruption or a host's fault
 	Check    bool           `json:"check,omitempty"`   // a baseline that only tests the host
+	Trace    bool           `json:"trace,omitempty"`   // a Check that is launched to log its collectives
 	Origin   string         `json:"origin,omitempty"`  // the entry of search.start_from that asked for it
 	Leader   int            `json:"leader,omitempty"`  // the search trial that it simplifies or confirms
 	Repeats  int            `json:"repeats,omitempty"` // the trial whose settings a confirmation launches again
@@ -87,6 +89,10 @@ type Outcome struct {
 	NCCL     *nccllog.Summary `json:"nccl,omitempty"`     // nil if NCCL logged nothing
 	Topology *host.Topology   `json:"topology,omitempty"` // of the first node, as NCCL dumped it; kept for baselines
 
+	Probe         *collective.Result `json:"probe,omitempty"`          // of its NCCL settings, if it was the first to have them
+	BaselineProbe *collective.Result `json:"baseline_probe,omitempty"` // the same under the baseline's, where that had to pass first
+	ScreeningS    float64            `json:"screening_s,omitempty"`    // spent on probes
+
 	goal.Score `json:"-"` // follows from the results and the latest goal
 }
 
@@ -104,7 +110,7 @@ type Failure struct {
 	Evidence string         `json:"evidence"`
 	Line     int            `json:"line,omitempty"` // of the evidence, in the server's log
 	Advice   string         `json:"advice,omitempty"`
-	During   string         `json:"during,omitempty"` // "start-up", or the workload and level
+	During   string         `json:"during,omitempty"` // Screening, "start-up", or the workload and level
 	Phase    string         `json:"phase,omitempty"`  // loading, graph_capture or serving
 	Node     string         `json:"node,omitempty"`   // that failed first, of several
 	NodeRank int            `json:"node_rank,omitempty"`
@@ -118,6 +124,9 @@ type Failure struct {
 
 // Log returns the name of the log that shows the failure.
 func (f Failure) Log() string {
+	if f.During == Screening {
+		return ProbeLog("probe", f.NodeRank)
+	}
 	if f.NodeRank > 0 {
 		return fmt.Sprintf("server-node%d.log", f.NodeRank)
 	}
