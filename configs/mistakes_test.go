@@ -17,6 +17,7 @@ var mistakes = [][2]string{
 	{"server: {engine: vllm}", "1: server.model: missing; give the model's name"},
 	{"server: {engine: custom}", "1: server.command: missing"},
 	{"server: vllm", `1: server: this is "vllm"; write it as key: value pairs`},
+	{"measure: {screen: {nccl_test: /opt}}", "1: measure.screen.nccl_test: unknown key; did you mean nccl_tests?"},
 	{"version: 2", "1: version: this ringtune reads version 1"},
 	{"name: ../up", "1: name: \"../up\" cannot name the run's directory"},
 	{"name: a\nname: b", "2: name: the key is already on line 1"},
