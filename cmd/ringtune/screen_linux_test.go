@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ringtune/ringtune/internal/gpu"
+	"github.com/ringtune/ringtune/internal/rules"
 	"github.com/ringtune/ringtune/internal/sim"
 	"github.com/ringtune/ringtune/internal/testkit"
 )
@@ -20,6 +21,12 @@ func screenedNight(t *testing.T, screen, options string) (run, output string) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	var disabled []string
+	for _, r := range rules.Builtin() {
+		if strings.HasPrefix(r.ID, "nccl-") {
+			disabled = append(disabled, r.ID)
+		}
+	}
 	testkit.Write(t, dir+"/night.yaml", fmt.Sprintf(`
 server:
   engine: sglang
@@ -27,12 +34,12 @@ server:
   command: [%q, serve]
   flags: {tp-size: 8, quantization: modelopt_fp4, mem-fraction-static: 0.85, max-running-requests: 64}
 search: {sampler: grid, bundles: {nccl: {%s}}}
-rules: {disable: [RULES]}
+rules: {disable: [%s]}
 workloads: {w: {input_tokens: 4, output_tokens: 4, concurrency: 8}}
 measure: {warmup: 200ms, window: 600ms, output_check: false, screen: %s}
 budget: {trials: 2}
 confirm: false
-`, sglang, options, strings.ReplaceAll(screen, "DIR", dir)))
+`, sglang, options, strings.Join(disabled, ", "), strings.ReplaceAll(screen, "DIR", dir)))
 	return filepath.Join(dir, "run"), finish(t, 0, dir, gpu.ProgramEnv+"="+nvidiaSMI, "RINGTUNE_SIM_FAULTS=broken-p2p-sys", "run", "night.yaml", "--out", "run")
 }
 
