@@ -43,13 +43,13 @@ func (c *Candidate) Lookup(name string) any {
 		return fact
 	}
 	if v := c.Value(name); v.Kind != Unset {
-		return v.native()
+		return v.Native()
 	}
 	id := c.space.Identifier(name)
 	if v, ok := c.space.Dialect.Defaults[flagName(id)]; ok && v.Kind == Unset {
 		return expression.Absent{}
 	} else if ok {
-		return v.native()
+		return v.Native()
 	}
 	if name == "model" && c.Config.Model != "" {
 		return c.Config.Model

@@ -12,6 +12,9 @@ type Space struct {
 	Baseline Config // may hold dotted names and derived values
 	Params   []Param
 	Dialect  Dialect
+
+	// Reduce, if set, rewrites a configuration so that those which differ only in what has no effect are alike.
+	Reduce func(Config) Config
 }
 
 // Dialect is what merging needs to know of an engine's flags.
@@ -39,6 +42,9 @@ func flagName(id string) string { return strings.ReplaceAll(id, "_", "-") }
 // Key is the same for configurations that mean the same, however they were written or reached.
 // A flag at the engine's known default is the same as no flag.
 func (s *Space) Key(c Config) string {
+	if s.Reduce != nil {
+		c = s.Reduce(c)
+	}
 	c.Flags = maps.Clone(c.Flags)
 	maps.DeleteFunc(c.Flags, func(name string, v Value) bool { return v.Equal(s.Dialect.Defaults[name]) })
 	return c.key()

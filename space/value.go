@@ -95,8 +95,8 @@ func (v Value) canonical() string {
 	return "=" + strings.Join(v.Args(), "\x00")
 }
 
-// native returns the value as expressions see it.
-func (v Value) native() any {
+// Native returns the value as expressions see it.
+func (v Value) Native() any {
 	if v.Kind == List {
 		return v.Args()
 	}

@@ -80,7 +80,7 @@ func listBuiltin(asJSON bool) error {
 	all := []map[string]any{}
 	for _, r := range rules.Builtin() {
 		action := cmp.Or(r.Action, rules.Prune)
-		if all = append(all, map[string]any{"id": r.ID, "action": action, "when": r.When, "reason": r.Reason}); !asJSON {
+		if all = append(all, map[string]any{"id": r.ID, "action": action, "when": r.Condition(), "reason": r.Reason}); !asJSON {
 			fmt.Printf("%s (%s): %s\n", r.ID, action, r.Reason)
 		}
 	}
@@ -95,7 +95,7 @@ func explainRule(id string) error {
 	for _, r := range rules.Builtin() {
 		if ids = append(ids, r.ID); r.ID == id {
 			fmt.Printf("%s, built in\n  Action: %s\n  When: %s\n  Why: %s\n  Source: %s\nTo switch it off, name it under rules.disable in the campaign.\n",
-				r.ID, cmp.Or(r.Action, rules.Prune), r.When, r.Reason, r.Source)
+				r.ID, cmp.Or(r.Action, rules.Prune), r.Condition(), r.Reason, r.Source)
 			return nil
 		}
 	}

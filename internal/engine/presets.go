@@ -101,6 +101,14 @@ var custom = &Engine{
 	world:     []string{"tp", "tp-size", "tensor-parallel-size", "pp", "pp-size", "pipeline-parallel-size", "dp", "dp-size", "data-parallel-size"},
 }
 
+// Exports returns what the engine puts in variables that its environment lacks.
+func (e *Engine) Exports() map[string]string {
+	if e == sglang {
+		return map[string]string{"NCCL_NVLS_ENABLE": "0", "NCCL_CUMEM_ENABLE": "0"}
+	}
+	return nil
+}
+
 // aliases reads rows of a flag's name followed by its other spellings.
 func aliases(rows ...string) map[string]string {
 	table := map[string]string{}

@@ -1,63 +1,223 @@
 package nccl
 
 import (
+	"slices"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/testkit"
 )
 
-func TestAlgorithms(t *testing.T) {
-	const everyGather, everyReduce = "Ring CollNetDirect NVLS PAT", "Tree Ring CollNetDirect CollNetChain NVLS NVLSTree"
-	for _, c := range []struct{ value, allReduce, allGather, broadcast string }{
-		{"", everyReduce, everyGather, "Ring"},
-		{"Tree", "Tree", "", ""},
-		{"tREE,nvlstree", "Tree NVLSTree", "", ""},
-		{"Tree,Ring", "Tree Ring", "Ring", "Ring"},
-		{"allreduce:tree", "Tree", everyGather, "Ring"},
-		{"ring;allreduce:tree", "Tree", "Ring", "Ring"},
-		{"tree;allgather:ring", "Tree", "Ring", ""},
-		{"ring;allgather:tree", "Ring", "", "Ring"},
-		{"ALLREDUCE:^tree", "Ring CollNetDirect CollNetChain NVLS NVLSTree", everyGather, "Ring"},
-		{"^Ring", "Tree CollNetDirect CollNetChain NVLS NVLSTree", "CollNetDirect NVLS PAT", ""},
-		{"ring;", "Ring", "Ring", "Ring"},
+func on(links host.Interconnect, fabric host.Fabric, nodes, gpus int) Comm {
+	t := testkit.Node(links, fabric).Topology
+	t.GPUs = t.GPUs[:min(gpus, len(t.GPUs))]
+	return Comm{Release: 27, Nodes: nodes, GPUs: gpus, SM: 90, Topology: t, Whole: true}
+}
+
+var (
+	unknown  = Comm{}
+	pcie     = on(host.PCIeOnly, "", 1, 8)
+	pairs    = on(host.NVLinkPairs, "", 1, 8)
+	switched = on(host.NVSwitch, "", 1, 8)
+	ib       = on(host.NVSwitch, host.InfiniBand, 2, 8)
+	tcp      = on(host.NVSwitch, host.Ethernet, 2, 8)
+	lone     = on(host.PCIeOnly, host.InfiniBand, 4, 1)
+)
+
+func (c Comm) in(r Release) Comm { c.Release = r; return c }
+
+func (c Comm) sm(n int) Comm { c.SM = n; return c }
+
+// with takes settings with no prefix.
+func (c Comm) with(settings string) Comm {
+	c.Env = map[string]string{}
+	for setting := range strings.FieldsSeq(settings) {
+		name, value, _ := strings.Cut(setting, "=")
+		c.Env[Prefix+name] = value
+	}
+	return c
+}
+
+func kinds(c Comm) (kinds, details string) {
+	for _, f := range c.Findings() {
+		kinds, details = kinds+" "+string(f.Kind), details+f.Detail
+	}
+	return strings.TrimSpace(kinds), details
+}
+
+func TestFindings(t *testing.T) {
+	for _, c := range []struct {
+		comm                   Comm
+		settings, want, detail string
+	}{
+		{switched, "ALGO=allreduce:nvls,ring", "", ""},
+		{switched, "ALGO=allreduce:nvls NVLS_ENABLE=0", "unrunnable", "NCCL_NVLS_ENABLE=0"},
+		{switched.sm(80), "ALGO=allreduce:nvls", "unrunnable", "Hopper"},
+		{pairs, "ALGO=allreduce:nvls", "unrunnable", "NVSwitch"},
+		{on(host.NVSwitch, "", 1, 2), "ALGO=allreduce:nvls", "unrunnable", "three GPUs"},
+		{on(host.NVSwitch, "", 1, 2).in(29), "ALGO=allreduce:nvls", "nvls-only", ""},
+		{switched, "ALGO=allreduce:nvlstree", "unrunnable", "several nodes"},
+		{ib, "ALGO=allreduce:nvlstree", "nvls-only", ""},
+		{ib, "ALGO=allreduce:nvls", "unrunnable", "CollNet"},
+		{ib.sm(100), "ALGO=allreduce:nvls", "nvls-only", ""},
+		{ib, "ALGO=allreduce:collnetchain", "unrunnable", "NCCL_COLLNET_ENABLE=1"},
+		{ib, "ALGO=allreduce:collnetdirect COLLNET_ENABLE=1", "", ""},
+		{ib, "ALGO=allreduce:collnetchain COLLNET_ENABLE=1 PROTO=LL", "unrunnable", "only with Simple"},
+		{lone, "ALGO=allreduce:collnetdirect COLLNET_ENABLE=1", "unrunnable", "NVSwitch"},
+		{lone, "ALGO=allgather:pat", "", ""},
+		{ib, "ALGO=allgather:pat", "unrunnable", "one GPU on each node"},
+		{ib, "ALGO=allgather:pat PAT_ENABLE=1", "", ""},
+		{unknown, "ALGO=allgather:pat", "", ""},
+		{pcie, "PROTO=allgather:^LL,LL128,Simple", "unrunnable", "AllGather without a protocol"},
+		{pcie.in(21), "ALGO=Tree", "", ""},
+		{pcie.in(21), "ALGO=NVLS", "", ""},
+		{pcie.in(21), "ALGO=Ring,PAT", "skipped-word", `"PAT"`},
+		{pcie.in(21), "PROTO=", "unrunnable", ""},
+
+		{pcie, "PROTO=LL,LL128", "ll128", "PCIe"},
+		{pcie, "PROTO=^Simple", "ll128", ""},
+		{pcie, "PROTO=^LL128;allreduce:LL128", "ll128", ""},
+		{pcie.in(21), "PROTO=^LL", "ll128", ""},
+		{pcie, "PROTO=allreduce:Simple", "", ""},
+		{pcie, "PROTO=LL", "", ""},
+		{switched, "PROTO=LL128", "", ""},
+		{switched, "PROTO=LL128 P2P_DISABLE=1", "ll128", "P2P is off"},
+		{switched.sm(60), "PROTO=LL128", "ll128", "Volta"},
+		{ib, "PROTO=LL128 IB_DISABLE=1", "ll128", "sockets"},
+		{ib, "PROTO=LL128 NET_GDR_LEVEL=LOC", "ll128", "CPU"},
+		{on(host.NVSwitch, "", 2, 8), "PROTO=LL128", "ll128-unchecked", ""},
+
+		{unknown, "MIN_CTAS=16 MAX_CTAS=8", "min-above-max", ""},
+		{unknown, "MIN_NCHANNELS=16 MAX_CTAS=8", "min-above-max", ""},
+		{unknown, "MIN_NCHANNELS=8 MAX_NCHANNELS=0x8", "", ""},
+		{unknown, "MAX_NCHANNELS=64", "", ""},
+		{unknown.in(24), "MAX_NCHANNELS=64", "range", "above 32"},
+		{unknown, "MAX_CTAS=0", "range", "below 1"},
+		{unknown, "NTHREADS=100", "range", "multiple of 32"},
+		{unknown, "P2P_DISABLE=2", "range", ""},
+		{unknown, "SOCKET_NTHREADS=16 NSOCKS_PERTHREAD=8", "range", "64 sockets"},
+		{unknown, "SHM_DISABLE=True", "switch-word", ""},
+		{unknown, "SHM_DISABLE=false IB_TC=0x6a IB_SL=07 IB_GID_INDEX=-1 CUMEM_ENABLE=", "", ""},
+		{unknown, "BUFFSIZE=8M", "number", "as 8 bytes"},
+		{unknown, "IB_TC=0106", "number", "as 70"},
+		{unknown, "MIN_NCHANNELS=08", "number", "as 0"},
+		{unknown, "MIN_NCHANNELS=1e1", "number", "as 1"},
+		{unknown, "BUFFSIZE=99999999999999999999", "number", "too large"},
+		{unknown, "IB_GID_INDEX={node_rank} ALGO={secret:A}", "", ""},
+		{unknown, "NET_GDR_LEVEL=phb", "level-word", "Write PHB"},
+		{unknown, "P2P_LEVEL=NODE", "level-word", "Write PHB"},
+		{unknown, "P2P_LEVEL=5 NET_GDR_LEVEL=P2C", "", ""},
+		{unknown.in(25), "NET_GDR_LEVEL=P2C", "level-word", ""},
+		{unknown.in(31), "MIN_CHANNELS=4 BRAND_NEW=1", "unknown-name", "unless it is newer"},
+
+		{pcie, "IB_HCA=mlx5 CROSS_NIC=1 NET_GDR_LEVEL=SYS SOCKET_NTHREADS=4", "one-node one-node one-node one-node", ""},
+		{pcie, "SOCKET_IFNAME=eth0", "", ""},
+		{pcie, "IB_HCA=mlx5 P2P_DISABLE=1", "one-node", ""},
+		{pcie, "IB_HCA=mlx5 SHM_DISABLE=1", "", ""},
+		{switched, "IB_HCA=mlx5 SHM_DISABLE=1", "one-node all-nvlink", ""},
+		{switched, "IB_HCA=mlx5 SHM_DISABLE=1 P2P_LEVEL=LOC", "", ""},
+		{unknown, "IB_HCA=mlx5 NVLS_ENABLE=1 WIN_ENABLE=0 P2P_DISABLE=0", "", ""},
+		{ib, "IB_HCA=mlx5 NET=Socket", "no-rdma", ""},
+		{switched, "NVLS_ENABLE=0 NVLS_NCHANNELS=8", "no-nvls", ""},
+		{pcie.in(26), "WIN_ENABLE=0", "release", "came with 2.27"},
+		{pcie, "WIN_ENABLE=0", "", ""},
+		{pcie, "TREE_THRESHOLD=0", "release", "since 2.4"},
+		{pcie, "ALGO=^NVLS BUFFSIZE=4194304 PROTO=LL,Simple", "default default default", ""},
+		{switched, "ALGO=^NVLS PROTO=LL,Simple", "", ""},
 	} {
-		got, err := Algorithms(c.value)
-		if err != nil {
-			t.Errorf("%q: %v", c.value, err)
-			continue
+		if got, details := kinds(c.comm.with(c.settings)); got != c.want || !strings.Contains(details, c.detail) {
+			t.Errorf("%s on %d x %s in %s gives %q (%s), want %q (%s)", c.settings, c.comm.Nodes, c.comm.Links(), c.comm.Release, got, details, c.want, c.detail)
 		}
-		for collective, want := range map[string]string{"AllReduce": c.allReduce, "AllGather": c.allGather, "Broadcast": c.broadcast} {
-			if have := strings.Join(got[collective], " "); have != want {
-				t.Errorf("%q leaves %s %q, want %q", c.value, collective, have, want)
+	}
+}
+
+func TestLL128IsSafeThroughANeighbour(t *testing.T) {
+	c := on(host.NVLinkMesh, "", 1, 3).with("PROTO=LL128")
+	c.Topology.GPUs[2].Peers[0], c.Topology.GPUs[0].Peers[2] = "SYS", "SYS"
+	if got, _ := kinds(c); got != "" || c.Links() != host.NVLinkPairs {
+		t.Errorf("%s gives %q", c.Links(), got)
+	}
+}
+
+func TestMeant(t *testing.T) {
+	for name, want := range map[string]string{
+		"NCCL_ALOG": algo, "NCCL_ALGORITHM": algo, "NCCL_PROTOCOL": proto, "NCCL_BUFFER_SIZE": bufferSize, "NCCL_BUFSIZE": bufferSize,
+		"NCCL_P2P_LEVLE": p2pLevel, "NCCL_DISABLE_P2P": p2pDisable, "NCCL_IB_DISABLED": ibDisable, "NCCL_MAX_CHANNELS": maxChannels,
+		"NCCL_NUM_THREADS": threads, "nccl_algo": algo, "NCLL_ALGO": algo, "NCC_P2P_DISABLE": p2pDisable, "NCCL_DEBG": "NCCL_DEBUG",
+
+		"NCCL_VERSION": "", "NCCL_HOME": "", "NCCL_TIMEOUT": "", "NCCL_ASYNC_ERROR_HANDLING": "", "NCCL_P2P_NET_DISABLE": "", "NCCL_IBEXT_DISABLE": "",
+		"NCCL_FASTRAK_IFNAME": "", "TORCH_NCCL_BLOCKING_WAIT": "", "RCCL_ALGO": "", "NCCLX_ALGO": "", "NCCL_PORT": "", "NCCL_MIN_NRINGS": "", "PATH": "",
+	} {
+		if got := meant(name); got != want {
+			t.Errorf("%s is taken for %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestMeaning(t *testing.T) {
+	for _, c := range []struct {
+		comm       Comm
+		name, a, b string
+		same       bool
+	}{
+		{unknown, "ALGO", "Ring", "ring", true},
+		{unknown, "ALGO", "allreduce:tree", "ring;allreduce:tree", false},
+		{pcie, "ALGO", "allreduce:tree", "ring;allreduce:tree", true},
+		{pcie.in(31), "ALGO", "allreduce:tree", "ring;allreduce:tree", false},
+		{switched, "ALGO", "allreduce:tree", "ring;allreduce:tree", false},
+		{switched, "PROTO", "^LL", "Simple,LL128", true},
+		{switched, "PROTO", "LL,LL128,Simple", "", false},
+		{unknown, "P2P_LEVEL", "4", "SYS", true},
+		{unknown, "P2P_LEVEL", "3", "SYS", false},
+		{unknown, "MIN_NCHANNELS", "0x10", "16", true},
+	} {
+		if a, b := c.comm.with(c.name+"="+c.a).Meaning(Prefix+c.name), c.comm.with(c.name+"="+c.b).Meaning(Prefix+c.name); (a == b) != c.same {
+			t.Errorf("%s: %s means %q and %s means %q", c.name, c.a, a, c.b, b)
+		}
+	}
+}
+
+// What is refused with no facts must be refused on every host, or it was refused on a guess.
+func TestFactsOnlyAddObjections(t *testing.T) {
+	fatal := func(c Comm) bool {
+		return slices.ContainsFunc(c.Findings(), func(f Finding) bool {
+			return f.Kind == "unrunnable" || f.Kind == "ll128" || strings.HasPrefix(string(f.Kind), "algo-") || f.Kind == "proto-syntax"
+		})
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		algos, _ := drawList(t, algorithms)
+		protos, _ := drawList(t, protocols)
+		env := map[string]string{algo: rapid.SampledFrom([]string{algos, "allreduce:" + algos, "ring;allgather:" + algos, soup.Draw(t, "soup")}).Draw(t, "algo"), proto: protos}
+		known := rapid.SampledFrom([]Comm{pcie, pairs, switched, ib, tcp, lone}).Draw(t, "host")
+		if known.Env = env; fatal(Comm{Env: env}) && !fatal(known) {
+			t.Fatalf("%v is refused only while nothing is known", env)
+		}
+	})
+}
+
+func TestAdviceIsSoundAndSmall(t *testing.T) {
+	for _, c := range []Comm{unknown, pcie, pcie.in(21), pairs, switched, ib, tcp, lone, on(host.NVLinkMesh, "", 1, 4), on(host.PCIeOnly, host.RoCE, 2, 8)} {
+		advice, size := c.Advise(), 1
+		for _, knob := range advice.Knobs {
+			size *= len(knob.Values) + 1
+			for _, value := range knob.Values {
+				if got, _ := kinds(c.with(strings.TrimPrefix(knob.Name, Prefix) + "=" + value)); got != "" || !Tunable(knob.Name) {
+					t.Errorf("%s: %s=%s gives %q", advice.Suits, knob.Name, value, got)
+				}
 			}
 		}
-	}
-}
-
-func TestAlgorithmsRefusesWhatNCCLRefuses(t *testing.T) {
-	for value, want := range map[string]string{
-		"allreduce:tree;ring":      "only the first entry",
-		"Ring, Tree":               "not an algorithm",
-		"Ring,^Tree":               "not an algorithm",
-		"Auto":                     "not an algorithm",
-		"CollNet":                  "not an algorithm",
-		"allreduce:":               "not an algorithm",
-		"all_reduce:tree":          "not a collective",
-		"allreduce,allgather:ring": "not a collective",
-	} {
-		if _, err := Algorithms(value); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: error %v, want %q", value, err, want)
+		for _, bet := range advice.Bets {
+			for name, value := range bet.Env {
+				if !slices.ContainsFunc(advice.Knobs, func(k Knob) bool { return k.Name == name && slices.Contains(k.Values, value) }) {
+					t.Errorf("%s: %s=%s is not on offer", advice.Suits, name, value)
+				}
+			}
 		}
-	}
-}
-
-func TestBytes(t *testing.T) {
-	for size, want := range map[string]string{
-		"32MiB": "33554432", "8M": "8388608", "512 kb": "524288", "0.5GiB": "536870912", "64B": "64",
-		"4194304": "4194304", "0x100": "0x100", "-2": "-2",
-		"big": "", "1.5": "", "0.3K": "", "1_000": "",
-	} {
-		if got, err := Bytes(size); got != want || (err != nil) != (want == "") {
-			t.Errorf("Bytes(%q) = %q, %v; want %q", size, got, err, want)
+		if size < 8 || size > 150 || len(advice.Bets) == 0 {
+			t.Errorf("%s: %d points and %d bets", advice.Suits, size, len(advice.Bets))
 		}
 	}
 }

@@ -2,7 +2,9 @@ package rules
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
+	"maps"
 	"slices"
 	"sync"
 
@@ -37,6 +39,8 @@ var builtin = sync.OnceValue(func() []Rule {
 			if r.Action == "" {
 				r.Action = Prune
 			}
+			r.When = cmp.Or(r.When, "true")
+			r.Ignores = append(r.Ignores, slices.Sorted(maps.Keys(r.Overwrites))...)
 			r.builtin = true
 			all = append(all, r)
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ringtune/ringtune/internal/expression"
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/testkit"
 	"github.com/ringtune/ringtune/space"
 )
@@ -16,8 +17,23 @@ func ncclIs(version string) map[string]any  { return map[string]any{"nccl.versio
 func release(version string) map[string]any { return map[string]any{"engine.version": version} }
 func sm(n int) map[string]any               { return map[string]any{"gpu.sm": n, "gpu.count": 8, "nodes": 1} }
 
+// on gives the facts of some like nodes. newJudge takes the first node from them.
+func on(node host.Facts, nodes int) map[string]any {
+	facts := host.Variables(slices.Repeat([]host.Facts{node}, nodes))
+	facts["head"] = &node
+	return facts
+}
+
+var (
+	onPCIe   = on(testkit.Node(host.PCIeOnly, ""), 1)
+	onPairs  = on(testkit.Node(host.NVLinkPairs, ""), 1)
+	onSwitch = on(testkit.Node(host.NVSwitch, ""), 1)
+	overIB   = on(testkit.Node(host.NVSwitch, host.InfiniBand), 2)
+	overTCP  = on(testkit.Node(host.NVSwitch, host.Ethernet), 2)
+)
+
 // Every setting of a case is searched, unless a = puts it in the baseline.
-// A ? marks a rule that only warns.
+// A ? marks a rule that only warns, and a ~ one that collapses.
 var builtinCases = []struct {
 	engine, settings string
 	facts            map[string]any
@@ -32,7 +48,7 @@ var builtinCases = []struct {
 	{"custom", "tp=2 NCCL_ALGO=Tree", nil, "nccl-algo-allgather"},
 	{"custom", "NCCL_ALGO=Tree", sm(90), "nccl-algo-allgather"},
 	{"custom", "NCCL_ALGO=Tree", map[string]any{"nodes": 1}, ""},
-	{"sglang", "NCCL_ALGO=Tree", sm(90), "?nccl-one-rank"},
+	{"sglang", "NCCL_ALGO=Tree", sm(90), "~nccl-one-rank"},
 	{"sglang", "tp-size=8 NCCL_ALGO=Tree", ncclIs("2.23.4"), ""},
 	{"sglang", "tp-size=8 NCCL_ALGO=Tree", ncclIs("2.9.6"), ""},
 	{"sglang", "tp-size=8 NCCL_ALGO=Tree,Ring", nil, ""},
@@ -43,7 +59,7 @@ var builtinCases = []struct {
 	{"sglang", "tp-size=8 NCCL_ALGO=^Ring", nil, "nccl-algo-uncovered"},
 	{"sglang", "tp-size=8 NCCL_ALGO=allreduce:pat", nil, "nccl-algo-uncovered"},
 	{"sglang", "tp-size=8 NCCL_ALGO=allreduce:tree;ring", nil, "nccl-algo-syntax"},
-	{"sglang", "tp-size=8 NCCL_ALGO=Auto", ncclIs("2.21.5"), ""},
+	{"sglang", "tp-size=8 NCCL_ALGO=Auto", ncclIs("2.21.5"), "nccl-skipped-word"},
 	{"sglang", "tp-size=8 enable-flashinfer-allreduce-fusion=true", sm(120), "allreduce-fusion-sm120"},
 	{"sglang", "tp-size=8 flashinfer-allreduce-fusion-backend=auto", sm(120), "allreduce-fusion-sm120"},
 	{"vllm", `tensor-parallel-size=2 compilation-config={"pass_config":{"fuse_allreduce_rms":true}}`, sm(120), "allreduce-fusion-sm120"},
@@ -53,11 +69,58 @@ var builtinCases = []struct {
 	{"sglang", "tp-size=8 enable-flashinfer-allreduce-fusion=true", nil, ""},
 	{"sglang", "tp-size=8 NCCL_ALGO=allreduce:tree", ncclIs("2.31.2"), "?nccl-algo-unnamed"},
 	{"sglang", "tp-size=8 NCCL_ALGO=ring;allreduce:tree", ncclIs("2.31.2"), ""},
-	{"sglang", "tp-size=8 NCCL_P2P_DISABLE=true", nil, "?nccl-switch-word"},
-	{"sglang", "tp-size=8 NCCL_P2P_LEVEL=NODE", nil, "?nccl-level-word"},
-	{"sglang", "tp-size=8 NCCL_P2P_LEVEL=sys", nil, "?nccl-level-word"},
+	{"sglang", "tp-size=8 NCCL_P2P_DISABLE=true", nil, "nccl-switch-word"},
+	{"sglang", "tp-size=8 NCCL_P2P_LEVEL=NODE", nil, "nccl-level-word"},
+	{"sglang", "tp-size=8 NCCL_P2P_LEVEL=sys", nil, "nccl-level-word"},
 	{"sglang", "tp-size=8 NCCL_P2P_LEVEL=4", nil, ""},
-	{"sglang", "tp-size=8 NCCL_P2P_DISABLE=1 NCCL_P2P_LEVEL=SYS", nil, "?nccl-p2p-off"},
+	{"sglang", "tp-size=8 NCCL_P2P_DISABLE=1 NCCL_P2P_LEVEL=SYS", nil, "~nccl-p2p-off"},
+	{"sglang", "tp-size=8 NCCL_PROTO=LL64", nil, "nccl-proto-syntax"},
+	{"sglang", "tp-size=8 NCCL_PROTO=LL64", ncclIs("2.21.5"), "nccl-unrunnable nccl-skipped-word"},
+	{"sglang", "tp-size=8 NCCL_ALGO=ring;allreduce:tree", ncclIs("2.23.4"), "nccl-skipped-word"},
+	{"vllm", "tensor-parallel-size=8 NCCL_ALGO=allreduce:nvls", onPCIe, "nccl-unrunnable"},
+	{"vllm", "tensor-parallel-size=8 NCCL_ALGO=allreduce:nvls", nil, "?nccl-nvls-only"},
+	{"vllm", "tensor-parallel-size=8 NCCL_ALGO=allreduce:nvls NCCL_PROTO=LL", nil, "nccl-unrunnable"},
+	{"sglang", "tp-size=8 NCCL_ALGO=allreduce:nvls", nil, "nccl-unrunnable"},
+	{"sglang", "tp-size=8 NCCL_ALGO=allreduce:nvls enable-nccl-nvls=true", nil, "?nccl-nvls-only"},
+	{"sglang", "tp-size=8 NCCL_ALGO=allreduce:nvls NCCL_NVLS_ENABLE=1", nil, "?nccl-nvls-only"},
+	{"sglang", "tp-size=8 NCCL_ALGO=Tree enable-deterministic-inference=true", nil, "~sglang-fixed-algo"},
+	{"sglang", "tp-size=8 NCCL_ALGO=reducescatter:tree", nil, "?nccl-partial"},
+	{"sglang", "tp-size=8 NCCL_PROTO=^LL", onPCIe, "nccl-ll128"},
+	{"sglang", "tp-size=8 NCCL_PROTO=LL128", nil, "?nccl-ll128-unchecked"},
+	{"sglang", "tp-size=4 NCCL_PROTO=LL128", onPairs, "nccl-ll128"},
+	{"custom", "tp=2 NCCL_PROTO=LL128", onPairs, ""},
+	{"custom", "tp=2 NCCL_PROTO=LL128 CUDA_VISIBLE_DEVICES=1,2", onPairs, "?nccl-ll128-unchecked"},
+	{"custom", "tp=2 NCCL_PROTO=LL128 base-gpu-id=1", onPairs, "?nccl-ll128-unchecked"},
+	{"sglang", "tp-size=16 NCCL_PROTO=LL128", overIB, ""},
+	{"sglang", "tp-size=16 NCCL_PROTO=LL128", overTCP, "nccl-ll128"},
+	{"sglang", "tp-size=8 NCCL_MIN_NCHANNELS=16 NCCL_MAX_NCHANNELS=8", nil, "nccl-min-above-max"},
+	{"sglang", "tp-size=8 NCCL_NTHREADS=1024", nil, "nccl-range"},
+	{"sglang", "tp-size=8 NCCL_MIN_CHANNELS=8", nil, "nccl-misspelt"},
+	{"sglang", "tp-size=8 NCCL_GO_FASTER=1", nil, "?nccl-unknown-name"},
+	{"sglang", "tp-size=8 NCCL_MIN_NCHANNELS=016", nil, "nccl-number"},
+	{"sglang", "tp-size=8 NCCL_CUMEM_HOST_ENABLE=0", ncclIs("2.21.5"), "~nccl-release"},
+	{"sglang", "tp-size=8 NCCL_CUMEM_HOST_ENABLE=0 LD_PRELOAD=/new/libnccl.so", ncclIs("2.21.5"), ""},
+	{"sglang", "tp-size=8 NCCL_IB_QPS_PER_CONNECTION=4", onPCIe, "~nccl-one-node"},
+	{"sglang", "tp-size=16 nnodes=2 NCCL_IB_QPS_PER_CONNECTION=4", onPCIe, ""},
+	{"vllm", "tensor-parallel-size=16 distributed-executor-backend=ray NCCL_IB_QPS_PER_CONNECTION=4", onPCIe, ""},
+	{"sglang", "tp-size=16 NCCL_IB_QPS_PER_CONNECTION=4", overIB, ""},
+	{"sglang", "tp-size=16 NCCL_IB_QPS_PER_CONNECTION=4", overTCP, "~nccl-no-rdma"},
+	{"sglang", "tp-size=8 NCCL_NVLS_ENABLE=1", onPCIe, "~nccl-no-nvls"},
+	{"custom", "NCCL_P2P_LEVEL=SYS", onSwitch, "~nccl-all-nvlink"},
+	{"sglang", "tp-size=8 NCCL_PROTO=^LL128", onPCIe, "~nccl-default"},
+	{"custom", "tp=8 NCCL_PROTO=^LL128", onPCIe, ""},
+	{"sglang", "tp-size=4 enable-symm-mem=true NCCL_CUMEM_ENABLE=0", nil, "~sglang-fixed-cumem"},
+	{"sglang", "tp-size=8 NCCL_ALGO=Ring", onSwitch, "?sglang-own-all-reduce"},
+	{"sglang", "tp-size=2 NCCL_ALGO=Ring", onPCIe, "?sglang-own-all-reduce"},
+	{"sglang", "tp-size=8 NCCL_ALGO=Ring", onPCIe, ""},
+	{"sglang", "tp-size=16 NCCL_ALGO=Ring", overIB, ""},
+	{"sglang", "tp-size=8", onSwitch, ""},
+	{"sglang", "tp-size=8 NCCL_ALGO=Ring disable-custom-all-reduce=true", onSwitch, ""},
+	{"sglang", "tp-size=8 NCCL_ALGO=Ring disable-custom-all-reduce=true enable-flashinfer-allreduce-fusion=true", onSwitch, "?sglang-fused-all-reduce"},
+	{"vllm", "tensor-parallel-size=4 NCCL_ALGO=Ring", onSwitch, "?vllm-own-all-reduce"},
+	{"vllm", "tensor-parallel-size=4 NCCL_ALGO=Ring", onPairs, ""},
+	{"vllm", "tensor-parallel-size=4 NCCL_ALGO=Ring disable-custom-all-reduce=true", onSwitch, "?vllm-other-all-reduce"},
+	{"vllm", "tensor-parallel-size=4 NCCL_ALGO=Ring disable-custom-all-reduce=true VLLM_ALLREDUCE_USE_SYMM_MEM=0 VLLM_ALLREDUCE_USE_FLASHINFER=0", onSwitch, ""},
 
 	{"sglang", "tp-size=8 dp-size=2", sm(90), "too-few-gpus"},
 	{"sglang", "tp-size=8 dp-size=2 enable-dp-attention=true", sm(90), ""},
@@ -115,8 +178,8 @@ var builtinCases = []struct {
 	{"sglang", "pp-size=2 disable-overlap-schedule=false", nil, "?sglang-pipeline-overlap"},
 	{"sglang", "attention-backend=flashmla page-size=16", nil, "?sglang-fixed-page"},
 	{"sglang", "tp-size=8 moe-a2a-backend=deepep ep-size=2", nil, "?sglang-fixed-ep"},
-	{"sglang", "tp-size=2 enable-deterministic-inference=true NCCL_ALGO=Ring", nil, "?sglang-fixed-algo"},
-	{"sglang", "tp-size=2 enable-symm-mem=true NCCL_NVLS_ENABLE=0", nil, "?sglang-fixed-nvls"},
+	{"sglang", "tp-size=2 enable-deterministic-inference=true NCCL_ALGO=Ring", nil, "~sglang-fixed-algo"},
+	{"sglang", "tp-size=4 enable-nccl-nvls=true NCCL_NVLS_ENABLE=0", nil, "~sglang-fixed-nvls"},
 	{"sglang", "CUDA_DEVICE_MAX_CONNECTIONS=1", release("0.5.23"), "?sglang-fixed-connections"},
 	{"sglang", "CUDA_DEVICE_MAX_CONNECTIONS=1", release("1.0.1"), ""},
 	{"sglang", "moe-runner-backend=flashinfer_trtllm", sm(120), "?sglang-trtllm-moe-sm120"},
@@ -156,7 +219,7 @@ var builtinCases = []struct {
 	{"vllm", "enforce-eager=true compilation-config.cudagraph_mode=FULL", nil, "?vllm-eager"},
 	{"vllm", "enforce-eager=true optimization-level=0", nil, ""},
 	{"vllm", "kv-cache-memory-bytes=8G gpu-memory-utilization=0.9", nil, "?vllm-fixed-kv-cache"},
-	{"vllm", "tensor-parallel-size=2 VLLM_BATCH_INVARIANT=1 NCCL_ALGO=Ring", nil, "?vllm-batch-invariant"},
+	{"vllm", "tensor-parallel-size=2 VLLM_BATCH_INVARIANT=1 NCCL_ALGO=Ring", nil, "~vllm-batch-invariant"},
 	{"vllm", "VLLM_ATTENTION_BACKEND=FLASHINFER", nil, "?vllm-old-variables"},
 	{"vllm", "VLLM_ATTENTION_BACKEND=FLASHINFER", release("0.9.2"), ""},
 	{"vllm", "tensor-parallel-size=2 PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True", nil, "?vllm-expandable-segments"},
@@ -199,19 +262,22 @@ func TestBuiltinRules(t *testing.T) {
 		tested[got] = true
 	}
 	for _, r := range Builtin() {
-		if !tested[map[Action]string{Warn: "?"}[r.Action]+r.ID] {
+		if !tested[marks[r.Action]+r.ID] {
 			t.Errorf("%s has no case of its own", r.ID)
 		}
 	}
 }
 
+var marks = map[Action]string{Warn: "?", Collapse: "~"}
+
 func verdict(j Judge, c *space.Candidate) string {
 	var ids []string
-	for _, r := range j.Broken(c) {
-		ids = append(ids, r.ID)
-	}
-	for _, line := range j.Cautions(c) {
-		ids = append(ids, "?"+strings.TrimSuffix(line[strings.LastIndex(line, " ")+1:], ")"))
+	for _, action := range []Action{Prune, Warn, Collapse} {
+		for _, r := range j.holding(c, action) {
+			if r.Ignores == nil || j.describe(c, j.ignored(r)) != "" {
+				ids = append(ids, marks[action]+r.ID)
+			}
+		}
 	}
 	return strings.Join(ids, " ")
 }
@@ -225,8 +291,10 @@ func TestBuiltinRulesAreComplete(t *testing.T) {
 		switch {
 		case seen[r.ID], r.Reason == "", r.Source == "":
 			t.Errorf("%s needs an id of its own, a reason and a source", r.ID)
-		case r.Action != Warn && (r.Action != Prune || r.Ignores != nil || strings.HasPrefix(r.Source, "https:")):
+		case r.Action == Prune && r.Ignores != nil, r.Action != Warn && strings.HasPrefix(r.Source, "https:"):
 			t.Errorf("%s may only warn", r.ID)
+		case r.Action != Prune && marks[r.Action] == "", r.Action == Collapse && r.Ignores == nil && r.Finding == "":
+			t.Errorf("%s would do nothing", r.ID)
 		case r.Engines == nil && r.Since+r.Before != "":
 			t.Errorf("%s names releases, but no engine", r.ID)
 		}

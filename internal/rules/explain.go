@@ -16,7 +16,13 @@ import (
 // those that it prunes only sometimes, the other settings that take part.
 func (j Judge) explain(f *finding, all []*space.Candidate) []record.Pruned {
 	settings := j.varying(f.rule.settings(), all)
-	main, others := settings[0], settings[1:]
+	if f.rule.Finding != "" && !slices.Contains(settings, f.rule.Settings[0]) && slices.Contains(j.searched(), f.rule.Settings[0]) {
+		settings = slices.Insert(settings, 0, f.rule.Settings[0])
+	}
+	return j.explainBy(f, all, settings[0], settings[1:])
+}
+
+func (j Judge) explainBy(f *finding, all []*space.Candidate, main string, others []string) []record.Pruned {
 	groups := map[string][]*space.Candidate{}
 	for _, c := range all {
 		groups[j.show(c, main)] = append(groups[j.show(c, main)], c)

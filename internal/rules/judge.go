@@ -7,6 +7,7 @@ import (
 
 	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/expression"
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/nccl"
 	"github.com/ringtune/ringtune/space"
 )
@@ -17,6 +18,11 @@ type Judge struct {
 	Server engine.Server
 	Rules  []Rule
 	Facts  map[string]any
+
+	Head  *host.Facts // the first node, for its topology and what it passes on to NCCL; nil if unknown
+	Nodes int         // as the campaign lists them, for where the facts do not tell
+
+	baseline *view // set by Narrow
 }
 
 // Allow merges a point, and returns nil if that fails or a rule prunes it.
@@ -34,17 +40,22 @@ func (j Judge) Broken(c *space.Candidate) []Rule { return j.holding(c, Prune) }
 
 // holding returns the rules with one action that hold for a candidate. A user's rule
 // that cannot be evaluated is among them, since nothing then shows that all is well.
-func (j Judge) holding(c *space.Candidate, action Action) []Rule {
+func (j Judge) holding(c *space.Candidate, action Action) []Rule { return j.view(c).holding(action) }
+
+func (v *view) holding(action Action) []Rule {
 	var held []Rule
-	lookup := j.Lookup(c)
-	for _, r := range j.Rules {
-		if j.action(r, c) != action {
+	for _, r := range v.Rules {
+		own := v.action(r, v.c)
+		if own != action && (!r.Survivable || action != Warn || own == "") {
 			continue
 		}
-		if holds, err := r.holds(c, lookup); err != nil {
+		switch holds, err := r.holds(v.c, v.lookup); {
+		case err != nil:
 			r.Reason = fmt.Sprintf("%s cannot be evaluated: %v", r.When, err)
 			held = append(held, r)
-		} else if holds {
+		case holds && r.Finding != "":
+			held = append(held, v.instances(r, action)...)
+		case holds:
 			held = append(held, r)
 		}
 	}
@@ -66,31 +77,54 @@ func (r Rule) holds(c *space.Candidate, lookup expression.Lookup) (bool, error) 
 	return holds != r.required, err
 }
 
+// view is a judge's look at one candidate. It asks the model of NCCL at most once.
+type view struct {
+	Judge
+	c *space.Candidate
+
+	model    *nccl.Comm
+	findings []nccl.Finding
+}
+
+func (j Judge) view(c *space.Candidate) *view { return &view{Judge: j, c: c} }
+
 // Lookup adds what follows from a whole configuration to its settings and the facts.
-func (j Judge) Lookup(c *space.Candidate) expression.Lookup {
-	return func(name string) any {
-		collective, counted := strings.CutPrefix(name, "nccl.algorithms.")
-		switch {
-		case name == "ranks":
-			return j.ranks(c)
-		case name == "nnodes" && j.Facts["nodes"] != nil && j.Facts["nodes"] != 1: // the launcher fills it in
-			return j.Facts["nodes"]
-		case name == "server.gpus":
-			return j.Server.GPUs(c.Config)
-		case name == "baseline.gpus":
-			return j.Server.GPUs(j.Space.Baseline)
-		case name == "nccl.algo_parses" || counted:
-			usable, err := nccl.Algorithms(c.Config.Env["NCCL_ALGO"].Text)
-			if !counted {
-				return err == nil
-			}
-			if err != nil {
-				return nil
-			}
-			return len(usable[collective])
+func (j Judge) Lookup(c *space.Candidate) expression.Lookup { return j.view(c).lookup }
+
+func (v *view) lookup(name string) any {
+	switch {
+	case name == "ranks":
+		return v.ranks(v.c)
+	case name == "nnodes" && v.Facts["nodes"] != nil && v.Facts["nodes"] != 1: // the launcher fills it in
+		return v.Facts["nodes"]
+	case name == "server.gpus":
+		return v.Server.GPUs(v.c.Config)
+	case name == "server.nodes":
+		return orUnknown(v.nodes())
+	case name == "baseline.gpus":
+		return v.Server.GPUs(v.Space.Baseline)
+	case name == "nccl.version" && !v.sameLibrary():
+		return nil
+	case name == "nccl.searched":
+		return slices.ContainsFunc(v.searched(), nccl.Reads)
+	case slices.Contains(linkFacts, name) && v.Head != nil:
+		return host.Variables([]host.Facts{{Topology: v.topology()}})[name]
+	case strings.HasPrefix(name, nccl.Prefix) && v.c.Config.Env[name].Kind == space.Unset:
+		if from, ok := v.Inherited(v.c.Config, name); ok {
+			return space.Scalar(from.Value).Native()
 		}
-		return c.Lookup(name)
 	}
+	if fact, ok := v.Facts[name]; ok {
+		return fact
+	}
+	return v.c.Lookup(name)
+}
+
+func orUnknown(n int) any {
+	if n == 0 {
+		return nil
+	}
+	return n
 }
 
 // ranks assumes that a server whose flags do not tell uses every GPU.

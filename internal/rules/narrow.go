@@ -1,9 +1,11 @@
 package rules
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/ringtune/ringtune/internal/nccl"
 	"github.com/ringtune/ringtune/space"
 )
 
@@ -16,8 +18,15 @@ func (j Judge) Narrow() Judge {
 		return j
 	}
 	moving, lookup := j.moving(), j.Lookup(baseline)
+	j.baseline = j.view(baseline)
+	j.baseline.found() // now, so that later it is only read
+	varied := slices.ContainsFunc(moving, nccl.Concerns)
+	modelled := varied || slices.ContainsFunc(slices.Collect(maps.Keys(j.baseline.given())), nccl.Concerns)
 	j.Rules = slices.DeleteFunc(slices.Clone(j.Rules), func(r Rule) bool {
-		if !j.concerns(r) || j.action(r, baseline) == "" && !j.comparesBuilds() || r.Ignores != nil && j.ignored(r) == nil {
+		if !j.concerns(r) || j.action(r, baseline) == "" && !j.comparesBuilds() {
+			return true
+		}
+		if r.Finding != "" && (!modelled || r.Action == Collapse && !varied) || r.Ignores != nil && j.ignored(r) == nil && (r.Overwrites == nil || !modelled) {
 			return true
 		}
 		// An evaluation that reads nothing that moves goes the same way for every candidate.
@@ -77,14 +86,18 @@ func (j Judge) moving() []string {
 // moves reports whether what Lookup gives for a name depends on any of the moving settings.
 func (j Judge) moves(name string, moving []string) bool {
 	switch {
-	case slices.Contains(Facts, name):
+	case name == "nccl.version":
+		return j.comparesBuilds() || slices.ContainsFunc(libraryVariables, func(other string) bool { return j.moves(other, moving) })
+	case name == "server.nodes":
+		return j.moves("server.gpus", moving) || j.moves("nnodes", moving)
+	case slices.Contains(linkFacts, name):
+		return j.moves("server.nodes", moving) || slices.ContainsFunc(seatSettings, func(other string) bool { return j.moves(other, moving) })
+	case slices.Contains(Facts, name), name == "nccl.searched":
 		return false
 	case name == "ranks":
 		return slices.ContainsFunc(moving, j.Server.SetsParallelism)
 	case name == "server.gpus":
 		return j.moves("ranks", moving) || j.moves("enable-dp-attention", moving)
-	case strings.HasPrefix(name, "nccl."):
-		name = "NCCL_ALGO"
 	}
 	return slices.ContainsFunc(moving, func(other string) bool { return j.overlap(name, other) })
 }

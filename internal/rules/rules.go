@@ -4,8 +4,10 @@ package rules
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ringtune/ringtune/internal/expression"
+	"github.com/ringtune/ringtune/internal/nccl"
 )
 
 // Action is what a rule does to the candidates for which it holds.
@@ -13,8 +15,9 @@ type Action string
 
 // The actions.
 const (
-	Prune Action = "prune"
-	Warn  Action = "warn"
+	Prune    Action = "prune"
+	Warn     Action = "warn"
+	Collapse Action = "collapse" // candidates that differ only in what the rule ignores count as one
 )
 
 // Rule prunes, or warns of, the candidates for which When holds.
@@ -29,6 +32,15 @@ type Rule struct {
 	// Ignores lists the settings that do nothing where When holds. Such a rule
 	// speaks only of those that are searched. A name may end in *.
 	Ignores []string
+
+	// Overwrites gives the values that the engine puts in variables where When holds. The rule ignores those variables.
+	Overwrites map[string]string
+
+	// Finding makes the rule hold once for each finding of that kind in the model of NCCL, where When holds too.
+	Finding nccl.Kind
+
+	Survivable bool // a server still starts, so a finding that the baseline shares is only warned of
+	Quiet      bool // the plan tells of it, and each trial does not
 
 	Engines []string // none for any
 	Since   string   // the first release of the engine known to behave so
@@ -56,6 +68,17 @@ var Facts = []string{
 	"gpu.count", "gpu.name", "gpu.sm", "gpu.memory_gib", "nodes",
 	"engine.name", "engine.version", "nccl.version", "driver.version",
 	"gpu.interconnect", "gpu.nvlink", "gpu.nvswitch", "pcie.generation", "pcie.width", "numa.count", "nic.fabric", "nic.count",
+}
+
+// Builtin reports whether the rule comes with ringtune.
+func (r Rule) Builtin() bool { return r.builtin }
+
+// Condition says when the rule holds.
+func (r Rule) Condition() string {
+	if r.Finding == "" {
+		return r.When
+	}
+	return strings.TrimSuffix("the model of NCCL finds "+string(r.Finding)+", and "+r.When, ", and true")
 }
 
 func (r Rule) settings() []string {

@@ -8,12 +8,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ringtune/ringtune/internal/engine"
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/space"
 )
 
 func newJudge(name string, facts map[string]any, params ...space.Param) Judge {
 	e := engine.Find(name)
+	head, _ := facts["head"].(*host.Facts)
 	return Judge{
+		Head:   head,
 		Space:  &space.Space{Params: params, Dialect: e.Dialect},
 		Server: engine.Server{Engine: e, AppendArgs: true}, Rules: Builtin(), Facts: facts,
 	}
@@ -64,7 +67,7 @@ func TestSurveyNamesWhatIsPruned(t *testing.T) {
 		got = append(got, fmt.Sprintf("%s: %s=%s [%s]", p.Rule, p.Setting, p.Value, p.With))
 	}
 	want := []string{"nccl-algo-allgather: NCCL_ALGO=Tree [ranks=8]", "require: chunk=2 [tp-size=1]", "big: chunk=5 to 10 []"}
-	if diff := cmp.Diff(want, got); diff != "" || !s.Exact || s.Judged != 40 || s.Allowed != 10 {
+	if diff := cmp.Diff(want, got); diff != "" || !s.Exact || s.Judged != 40 || s.Allowed != 7 || s.Collapsed != 3 {
 		t.Errorf("%d of %d allowed\n%s", s.Allowed, s.Judged, diff)
 	}
 	if reason := s.Pruned[0].Reason; !strings.Contains(reason, "AllGather") || !strings.Contains(reason, "ring;allreduce:tree") {

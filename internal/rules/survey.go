@@ -13,11 +13,13 @@ const surveyLimit = 10_000
 
 // Survey is what the rules leave of a space.
 type Survey struct {
-	Exact    bool // every point was judged, not a sample
-	Judged   int  // distinct configurations
-	Allowed  int
-	Pruned   []record.Pruned
-	Warnings []string // about the baseline and the allowed candidates
+	Exact     bool // every point was judged, not a sample
+	Judged    int  // distinct configurations
+	Allowed   int  // of those, the ones that are worth a launch
+	Collapsed int  // the ones that differ from an allowed one only in what is inert
+	Pruned    []record.Pruned
+	Inert     []record.Pruned
+	Warnings  []string // about the baseline and the allowed candidates
 }
 
 // finding gathers the candidates for which one rule holds.
@@ -30,7 +32,9 @@ type findings []*finding
 
 func (list *findings) add(c *space.Candidate, held []Rule) {
 	for _, r := range held {
-		i := slices.IndexFunc(*list, func(f *finding) bool { return f.rule.ID == r.ID && f.rule.When == r.When })
+		i := slices.IndexFunc(*list, func(f *finding) bool {
+			return f.rule.ID == r.ID && f.rule.When == r.When && f.rule.subject() == r.subject()
+		})
 		if i < 0 {
 			i, *list = len(*list), append(*list, &finding{r, map[*space.Candidate]bool{}})
 		}
@@ -42,9 +46,10 @@ func (list *findings) add(c *space.Candidate, held []Rule) {
 func (j Judge) Survey() Survey {
 	j = j.Narrow()
 	var (
-		all, kept      []*space.Candidate
-		pruned, warned findings
-		allowed        = map[string]bool{}
+		all, kept             []*space.Candidate
+		pruned, warned, inert findings
+		allowed, distinct     = map[string]bool{}, map[string]bool{}
+		literal               = space.Space{Dialect: j.Space.Dialect}
 	)
 	for point := range j.Space.Survey(surveyLimit) {
 		c, err := j.Space.Merge(point, j.Facts)
@@ -52,25 +57,31 @@ func (j Judge) Survey() Survey {
 			continue
 		}
 		all = append(all, c)
-		broken, key := j.Broken(c), j.Space.Key(c.Config)
+		v := j.view(c)
+		broken, key := v.holding(Prune), literal.Key(c.Config)
 		allowed[key] = allowed[key] || len(broken) == 0
 		pruned.add(c, broken)
 		if len(broken) == 0 {
 			kept = append(kept, c)
-			warned.add(c, j.holding(c, Warn))
+			warned.add(c, v.holding(Warn))
+			inert.add(c, v.holding(Collapse))
+			distinct[literal.Key(v.reduced(c.Config))] = true
 		}
 	}
 
 	size := j.Space.Size()
-	s := Survey{Exact: size > 0 && size <= surveyLimit, Judged: len(allowed), Pruned: []record.Pruned{}, Warnings: j.warnings(warned, kept)}
+	s := Survey{Exact: size > 0 && size <= surveyLimit, Judged: len(allowed), Allowed: len(distinct), Pruned: []record.Pruned{}}
 	for _, ok := range allowed {
 		if ok {
-			s.Allowed++
+			s.Collapsed++
 		}
 	}
+	s.Collapsed = max(0, s.Collapsed-s.Allowed)
 	for _, f := range pruned {
 		s.Pruned = append(s.Pruned, j.explain(f, all)...)
 	}
 	slices.SortStableFunc(s.Pruned, func(a, b record.Pruned) int { return cmp.Compare(a.Setting, b.Setting) })
+	s.Inert, s.Warnings = j.explainInert(inert, kept)
+	s.Warnings = append(j.warnings(warned, kept), s.Warnings...)
 	return s
 }

@@ -12,7 +12,11 @@ import (
 // Cautions returns a line for each rule that warns of a candidate.
 func (j Judge) Cautions(c *space.Candidate) []string {
 	var lines []string
-	for _, r := range j.holding(c, Warn) {
+	v := j.view(c)
+	for _, r := range append(v.holding(Warn), v.holding(Collapse)...) {
+		if r.Quiet {
+			continue
+		}
 		names := r.settings()
 		if r.Ignores != nil {
 			names = j.ignored(r)
@@ -34,6 +38,8 @@ func (j Judge) describe(c *space.Candidate, names []string) string {
 	for _, name := range names {
 		if v := c.Value(name); v.Kind != space.Unset {
 			parts = append(parts, j.written(name)+"="+v.String())
+		} else if from, ok := j.Inherited(c.Config, name); ok {
+			parts = append(parts, fmt.Sprintf("%s=%s (from the host's %s)", name, from.Value, from.Source))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -43,14 +49,26 @@ func (j Judge) describe(c *space.Candidate, names []string) string {
 func (j Judge) ignored(r Rule) []string {
 	var names []string
 	for _, name := range j.searched() {
-		if slices.ContainsFunc(r.Ignores, func(pattern string) bool {
-			prefix, open := strings.CutSuffix(pattern, "*")
-			return open && strings.HasPrefix(name, prefix) || j.Space.Identifier(name) == j.Space.Identifier(pattern)
-		}) {
+		if j.ignores(r, name) {
 			names = append(names, name)
 		}
 	}
 	return names
+}
+
+func (j Judge) ignores(r Rule, name string) bool {
+	return slices.ContainsFunc(r.Ignores, func(pattern string) bool {
+		prefix, open := strings.CutSuffix(pattern, "*")
+		return open && strings.HasPrefix(name, prefix) || j.Space.Identifier(name) == j.Space.Identifier(pattern)
+	})
+}
+
+// subject tells apart the instances of a rule that holds for several variables.
+func (r Rule) subject() string {
+	if r.Finding == "" {
+		return r.ID
+	}
+	return r.ID + " " + r.Settings[0] + " " + r.Reason
 }
 
 // warnings sums up what the warning rules say of the baseline and of the allowed candidates.
@@ -60,13 +78,13 @@ func (j Judge) warnings(found findings, allowed []*space.Candidate) []string {
 	if baseline, err := j.Space.Merge(nil, j.Facts); err == nil {
 		for _, r := range j.holding(baseline, Warn) {
 			if r.Ignores == nil {
-				told[r.ID] = j.describe(baseline, r.settings())
-				lines = append(lines, r.warning(strings.TrimSuffix("the baseline has "+told[r.ID], " has ")))
+				told[r.subject()] = j.describe(baseline, r.settings())
+				lines = append(lines, r.warning(strings.TrimSuffix("the baseline has "+told[r.subject()], " has ")))
 			}
 		}
 	}
 	for _, f := range found {
-		settings, ofBaseline := told[f.rule.ID]
+		settings, ofBaseline := told[f.rule.subject()]
 		switch {
 		case f.rule.Ignores != nil:
 			lines = append(lines, j.wasted(f, allowed)...)

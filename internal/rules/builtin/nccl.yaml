@@ -1,33 +1,65 @@
+# A rule with a finding acts on what internal/nccl finds, which may give a more exact reason.
 # NCCL 2.24 stands in for an unknown version: every later one behaves as it does here.
 # An unknown number of ranks counts as several, since NCCL's variables do nothing for one.
 
+# What cannot run.
+
 - id: nccl-algo-allgather
-  settings: [NCCL_ALGO, ranks]
-  when: >-
-    (ranks ?? 2) > 1 && (nccl.version ?? "2.24") >= "2.24" && nccl.algorithms.AllGather == 0
+  finding: algo-allgather
+  settings: [ranks]
+  when: &several (ranks ?? 2) > 1
   reason: >-
     NCCL_ALGO leaves AllGather without an algorithm (Tree runs only AllReduce), so NCCL 2.24 and later fail
     at the first AllGather, whatever the data type. To try Tree, use "ring;allreduce:tree"
-  source: src/graph/tuning.cc in NCCL 2.30.7
+  source: &tuning src/graph/tuning.cc in NCCL 2.30.7
 
 - id: nccl-algo-uncovered
-  settings: [NCCL_ALGO, ranks]
-  when: >-
-    (ranks ?? 2) > 1 && (nccl.version ?? "2.24") >= "2.24" && nccl.algorithms.AllGather > 0 &&
-    (nccl.algorithms.AllReduce == 0 || nccl.algorithms.Broadcast == 0)
+  finding: algo-uncovered
+  settings: [ranks]
+  when: *several
   reason: >-
     NCCL_ALGO leaves AllReduce or Broadcast without an algorithm (only Ring runs Broadcast), so NCCL 2.24
     and later fail at the first such call. Keep Ring for the rest, as in "ring;allreduce:nvls"
-  source: src/graph/tuning.cc in NCCL 2.30.7
+  source: *tuning
 
 - id: nccl-algo-syntax
-  settings: [NCCL_ALGO, ranks]
-  when: >-
-    (ranks ?? 2) > 1 && (nccl.version ?? "2.24") >= "2.24" && !nccl.algo_parses
+  finding: algo-syntax
+  settings: [ranks]
+  when: *several
+  reason: NCCL 2.24 and later fail to start with an NCCL_ALGO that they cannot parse. Write it as in "ring;allreduce:tree"
+  source: *tuning
+
+- id: nccl-proto-syntax
+  finding: proto-syntax
+  settings: [ranks]
+  when: *several
+  reason: NCCL 2.24 and later fail to start with an NCCL_PROTO that they cannot parse. Write it as in "LL,Simple"
+  source: *tuning
+
+- id: nccl-unrunnable
+  finding: unrunnable
+  settings: [ranks]
+  when: *several
+  reason: No allowed algorithm and protocol can run AllReduce, AllGather or Broadcast on this hardware. Allow Ring, and LL or Simple
+  source: src/graph/tuning.cc and src/enqueue.cc in NCCL 2.30.7
+
+- id: nccl-partial
+  action: warn
+  finding: partial
+  settings: [ranks]
+  when: *several
+  reason: No allowed algorithm and protocol can run ReduceScatter or Reduce, which some servers call. Allow Ring for them
+  source: *tuning
+
+- id: nccl-nvls-only
+  action: warn
+  finding: nvls-only
+  settings: [ranks]
+  when: *several
   reason: >-
-    NCCL 2.24 and later cannot parse this NCCL_ALGO, and fail to start. Write entries of
-    [collective:][^]algorithm[,algorithm] with no spaces, joined by ";", as in "ring;allreduce:tree"
-  source: src/graph/tuning.cc in NCCL 2.30.7
+    NVLS lacks some data types and small groups of GPUs, and an AllReduce of those then finds no algorithm.
+    Keep Ring beside it, as in "ring;allreduce:nvls,ring"
+  source: https://github.com/NVIDIA/nccl/issues/1898
 
 - id: nccl-algo-unnamed
   action: warn
@@ -40,33 +72,130 @@
     Begin with an entry for all of them, as in "ring;allreduce:tree"
   source: https://github.com/vllm-project/vllm/pull/58179
 
-- id: nccl-switch-word
+# What runs, but not as it was meant to.
+
+- id: nccl-ll128
+  finding: ll128
+  survivable: true
+  settings: [ranks]
+  when: *several
+  reason: >-
+    An NCCL_PROTO that names LL128, or excludes only others, skips NCCL's check of the platform, and LL128 can silently
+    corrupt data off NVLink. Leave it unset, or use Simple, LL or "^LL128"
+  source: *tuning
+
+- id: nccl-ll128-unchecked
   action: warn
-  when: >-
-    NCCL_P2P_DISABLE == true || NCCL_SHM_DISABLE == true || NCCL_IB_DISABLE == true ||
-    NCCL_NVLS_ENABLE == true || NCCL_CUMEM_ENABLE == true
+  finding: ll128-unchecked
+  settings: [ranks]
+  when: *several
+  reason: >-
+    This NCCL_PROTO forces LL128 on, which can silently corrupt data unless NVLink joins the GPUs and each adapter is beside one,
+    and the topology is not known to be so. Leave it unset, or use Simple, LL or "^LL128"
+  source: *tuning
+
+- id: nccl-min-above-max
+  finding: min-above-max
+  survivable: true
+  reason: Given a minimum of channels or CTAs above the maximum, NCCL silently overrules one of them. Keep the minimum within the maximum
+  source: src/graph/connect.cc and src/init.cc in NCCL 2.30.7
+
+- id: nccl-range
+  finding: range
+  survivable: true
+  reason: NCCL silently replaces a number that is out of range. Keep within the range
+  source: &env docs/userguide/source/env.rst in NCCL 2.30.7
+
+- id: nccl-misspelt
+  finding: misspelt
+  survivable: true
+  reason: NCCL silently ignores a variable whose name is misspelt. Correct the name
+  source: &param src/misc/param.cc in NCCL 2.30.7
+
+- id: nccl-unknown-name
+  action: warn
+  finding: unknown-name
+  quiet: true
+  reason: NCCL itself has no such variable. Unless a plugin or your command reads it, correct the name
+  source: *param
+
+- id: nccl-switch-word
+  finding: switch-word
+  survivable: true
   reason: NCCL reads its switches as numbers, so true does not turn one on. Write 1
-  source: src/misc/param.cc in NCCL 2.30.7
+  source: *param
+
+- id: nccl-number
+  finding: number
+  survivable: true
+  reason: NCCL reads a number up to its first other character, and in octal after a 0. Write a whole number in decimal
+  source: *param
 
 - id: nccl-level-word
-  action: warn
-  when: >-
-    NCCL_P2P_LEVEL != nil && !(string(NCCL_P2P_LEVEL) matches "^(LOC|NVL|C2C|PIX|PXB|P2C|PXN|PHB|SYS|[0-9]*)$")
+  finding: level-word
+  survivable: true
   reason: NCCL silently ignores a level that it does not know, and case counts. Write LOC, NVL, PIX, PXB, PHB or SYS
-  source: docs/userguide/source/env.rst in NCCL 2.30.7
+  source: src/graph/paths.cc in NCCL 2.30.7
 
-- id: nccl-p2p-off
-  action: warn
-  ignores: [NCCL_P2P_LEVEL]
-  when: NCCL_P2P_DISABLE == 1
-  reason: NCCL_P2P_DISABLE=1 overrides the level. Unset that, or stop searching the level
-  source: docs/userguide/source/env.rst in NCCL 2.30.7
+- id: nccl-skipped-word
+  finding: skipped-word
+  survivable: true
+  reason: NCCL before 2.24 silently skips what it does not know in NCCL_ALGO and NCCL_PROTO. Write one list of names, with no spaces
+  source: src/graph/tuning.cc in NCCL 2.23.4
+
+# What is inert.
 
 # For a custom server the number of ranks is only a guess.
 - id: nccl-one-rank
   engines: [sglang, vllm]
-  action: warn
+  action: collapse
   ignores: [NCCL_*]
   when: ranks == 1
   reason: A server with one rank sends nothing through NCCL. Raise the parallelism, or stop searching NCCL's variables
-  source: docs/userguide/source/env.rst in NCCL 2.30.7
+  source: *env
+
+- id: nccl-release
+  action: collapse
+  finding: release
+  reason: The NCCL that the engine loads does not read the variable. Change NCCL, or stop searching it
+  source: the source of each release from NCCL 2.3 to 2.30
+
+- id: nccl-one-node
+  action: collapse
+  finding: one-node
+  reason: On one node NCCL sends no data over the network, unless both P2P and SHM are off. Stop searching the network's variables
+  source: *env
+
+- id: nccl-no-rdma
+  action: collapse
+  finding: no-rdma
+  reason: The nodes talk over sockets, since RDMA is absent or switched off. Stop searching InfiniBand's variables
+  source: *env
+
+- id: nccl-no-nvls
+  action: collapse
+  finding: no-nvls
+  settings: [ranks]
+  reason: NVLS needs an NVSwitch, several GPUs from Hopper on, and an NCCL_NVLS_ENABLE other than 0. Stop searching its variables
+  source: src/transport/nvls.cc in NCCL 2.30.7
+
+- id: nccl-p2p-off
+  action: collapse
+  finding: p2p-off
+  reason: NCCL_P2P_DISABLE=1 overrides the level. Unset that, or stop searching the level
+  source: *env
+
+- id: nccl-all-nvlink
+  action: collapse
+  finding: all-nvlink
+  settings: [ranks]
+  reason: NVLink joins all these GPUs, so they use P2P and not SHM at every level but LOC. Stop searching it
+  source: src/graph/paths.cc in NCCL 2.30.7
+
+- id: nccl-default
+  action: collapse
+  finding: default
+  quiet: true
+  settings: [ranks]
+  reason: Here NCCL does the same with this value as with none, so the two share a launch
+  source: *env

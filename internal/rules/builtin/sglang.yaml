@@ -224,18 +224,49 @@
   source: srt/arg_groups/overrides.py in SGLang 0.5.23
 
 - id: sglang-fixed-algo
-  action: warn
-  ignores: [NCCL_ALGO]
+  action: collapse
+  overwrites: {NCCL_ALGO: "allreduce:tree"}
   when: (enable_deterministic_inference ?? false) && tp_size > 1
   reason: Deterministic inference overwrites NCCL_ALGO. Stop searching it
   source: srt/arg_groups/attention_hook.py in SGLang 0.5.23
 
 - id: sglang-fixed-nvls
-  action: warn
-  ignores: [NCCL_NVLS_ENABLE]
+  action: collapse
+  overwrites: {NCCL_NVLS_ENABLE: "1"}
   when: enable_nccl_nvls || enable_symm_mem
   reason: enable-nccl-nvls and enable-symm-mem each overwrite the variable with 1. Search the flag instead
   source: srt/entrypoints/engine.py in SGLang 0.5.23
+
+- id: sglang-fixed-cumem
+  action: collapse
+  overwrites: {NCCL_CUMEM_ENABLE: "1"}
+  when: enable_symm_mem
+  reason: enable-symm-mem overwrites the variable with 1. Stop searching it
+  source: srt/entrypoints/engine.py in SGLang 0.5.23
+
+- id: sglang-own-all-reduce
+  action: warn
+  quiet: true
+  settings: [tp-size, disable-custom-all-reduce]
+  when: >-
+    nccl.searched && !disable_custom_all_reduce && !(enable_deterministic_inference ?? false) && tp_size >= 2 && tp_size <= 8 &&
+    server.nodes == 1 && (tp_size == 2 || gpu.interconnect in ["nvlink", "nvswitch"])
+  reason: >-
+    SGLang's custom all-reduce bypasses NCCL for messages up to 16 MiB where P2P works, so NCCL's variables bear on little but large
+    prefills. To force NCCL, set or search the flags disable-custom-all-reduce and enforce-disable-flashinfer-allreduce-fusion
+  source: srt/distributed/device_communicators in SGLang 0.5.23
+
+- id: sglang-fused-all-reduce
+  action: warn
+  quiet: true
+  settings: [enable-flashinfer-allreduce-fusion, flashinfer-allreduce-fusion-backend]
+  when: >-
+    nccl.searched && (enable_flashinfer_allreduce_fusion || flashinfer_allreduce_fusion_backend != nil) &&
+    !enforce_disable_flashinfer_allreduce_fusion && tp_size > 1 && gpu.sm in [90, 100, 103]
+  reason: >-
+    FlashInfer's fused all-reduce bypasses NCCL for small batches, so NCCL's variables do not bear on those.
+    To force NCCL, set or search the flags enforce-disable-flashinfer-allreduce-fusion and disable-custom-all-reduce
+  source: srt/layers/flashinfer_comm_fusion.py in SGLang 0.5.23
 
 - id: sglang-fixed-connections
   action: warn

@@ -108,11 +108,47 @@
   source: config/cache.py in vLLM 0.32
 
 - id: vllm-batch-invariant
-  action: warn
-  ignores: [NCCL_ALGO, NCCL_NTHREADS, NCCL_NVLS_ENABLE, NCCL_COLLNET_ENABLE, VLLM_ALLREDUCE_USE_SYMM_MEM]
+  action: collapse
+  overwrites:
+    NCCL_ALGO: "ring,tree;allreduce:tree"
+    NCCL_PROTO: Simple
+    NCCL_MIN_NCHANNELS: "1"
+    NCCL_MAX_NCHANNELS: "1"
+    NCCL_NTHREADS: "1"
+    NCCL_SOCKET_NTHREADS: "1"
+    NCCL_NVLS_ENABLE: "0"
+    NCCL_COLLNET_ENABLE: "0"
+    NCCL_LAUNCH_MODE: GROUP
+    VLLM_ALLREDUCE_USE_SYMM_MEM: "0"
   when: VLLM_BATCH_INVARIANT == 1
   reason: VLLM_BATCH_INVARIANT=1 overwrites the variable. Stop searching it
   source: model_executor/determinism/batch_invariant.py in vLLM 0.32
+
+- id: vllm-own-all-reduce
+  action: warn
+  quiet: true
+  settings: [tensor-parallel-size, disable-custom-all-reduce]
+  when: >-
+    nccl.searched && !disable_custom_all_reduce && tensor_parallel_size in [2, 4, 6, 8] &&
+    server.nodes == 1 && (tensor_parallel_size == 2 || gpu.interconnect in ["nvlink", "nvswitch"])
+  reason: >-
+    vLLM's custom all-reduce bypasses NCCL for messages under 8 MiB where P2P works, so NCCL's variables bear on little but large prefills.
+    To force NCCL, set or search the flags disable-custom-all-reduce and compilation-config.pass_config.fuse_allreduce_rms=false,
+    with VLLM_ALLREDUCE_USE_SYMM_MEM=0 and VLLM_ALLREDUCE_USE_FLASHINFER=0
+  source: distributed/device_communicators/cuda_communicator.py in vLLM 0.32
+
+- id: vllm-other-all-reduce
+  since: "0.32"
+  action: warn
+  quiet: true
+  settings: [disable-custom-all-reduce, VLLM_ALLREDUCE_USE_SYMM_MEM, VLLM_ALLREDUCE_USE_FLASHINFER]
+  when: >-
+    nccl.searched && disable_custom_all_reduce && tensor_parallel_size > 1 && server.nodes == 1 && gpu.sm in [90, 100, 103] &&
+    gpu.interconnect == "nvswitch" && (VLLM_ALLREDUCE_USE_SYMM_MEM != 0 || VLLM_ALLREDUCE_USE_FLASHINFER != 0)
+  reason: >-
+    On these GPUs vLLM still tries symmetric memory and FlashInfer before NCCL. To force NCCL, also set VLLM_ALLREDUCE_USE_SYMM_MEM=0,
+    VLLM_ALLREDUCE_USE_FLASHINFER=0 and the flag compilation-config.pass_config.fuse_allreduce_rms=false
+  source: distributed/device_communicators/cuda_communicator.py in vLLM 0.32
 
 - id: vllm-old-variables
   action: warn

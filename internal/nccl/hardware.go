@@ -1,0 +1,111 @@
+package nccl
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+// Links returns how the GPUs in use on a node are joined. It is empty for one GPU, and if that is unknown.
+func (c Comm) Links() host.Interconnect { return c.Topology.Interconnect(0) }
+
+func (c Comm) allNVLink() bool { return c.Links() == host.NVSwitch || c.Links() == host.NVLinkMesh }
+
+func (c Comm) lacksSwitch() bool {
+	has := c.Topology.NVSwitch
+	return c.Links() == host.PCIeOnly || c.Links() == host.NVLinkPairs || has != nil && !*has
+}
+
+// crossesPCIe reports whether two of the GPUs are joined by NVLink neither directly nor through a third.
+func (c Comm) crossesPCIe() bool {
+	if c.Links() == "" {
+		return false
+	}
+	seats := c.Topology.GPUs
+	linked := func(i, j int) bool { return i != j && seats[max(i, j)].Peers[min(i, j)].NVLink() }
+	for i := range seats {
+		for j := range i {
+			joined := linked(i, j)
+			for via := range seats {
+				joined = joined || linked(i, via) && linked(via, j)
+			}
+			if !joined {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// hasPath reports whether some two of the GPUs are known to be joined in one of these ways.
+func (c Comm) hasPath(paths ...host.Path) bool {
+	for i, seat := range c.Topology.GPUs {
+		if slices.ContainsFunc(seat.Peers[:min(i, len(seat.Peers))], func(p host.Path) bool { return slices.Contains(paths, p) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// nicReach counts the GPUs that have a working RDMA adapter behind their own PCIe switches, and those known to have none.
+func (c Comm) nicReach() (near, far int) {
+	nics := c.Topology.NICs
+	for _, seat := range c.Topology.GPUs {
+		if len(nics) == 0 || len(seat.NICs) != len(nics) {
+			continue
+		}
+		var paths []host.Path
+		for i, nic := range nics {
+			if !nic.Down && nic.Fabric != host.Ethernet {
+				paths = append(paths, seat.NICs[i])
+			}
+		}
+		if slices.Contains(paths, "PIX") || slices.Contains(paths, "PXB") {
+			near++
+		} else if !slices.Contains(paths, "") {
+			far++
+		}
+	}
+	return near, far
+}
+
+func (c Comm) p2pOff() bool { return c.is(p2pDisable, 1) || c.level(p2pLevel) == "LOC" }
+
+// enabled reports whether a switch that is off by default is on.
+func (c Comm) enabled(name string) bool {
+	n, _ := c.number(name)
+	return n != 0
+}
+
+// offNetwork reports whether no data can cross an adapter. Without SHM, the pairs that lack P2P send theirs over the network.
+func (c Comm) offNetwork() bool {
+	return c.Nodes == 1 && (!c.enabled(shmDisable) || c.allNVLink() && !c.p2pOff())
+}
+
+// fabric is the network that the settings leave to NCCL.
+func (c Comm) fabric() host.Fabric {
+	if c.enabled(ibDisable) || strings.EqualFold(c.Env[network], "Socket") {
+		return host.Ethernet
+	}
+	return c.Topology.Fabric()
+}
+
+// multiNodeNVLink reports whether NVLink may join the nodes, which NCCL then treats as one.
+func (c Comm) multiNodeNVLink() bool { return c.SM >= 100 && !c.lacksSwitch() }
+
+// noNVLS says why the hardware cannot run NVLS, or returns "".
+func (c Comm) noNVLS() string {
+	switch {
+	case c.lacksSwitch():
+		return "needs an NVSwitch"
+	case c.SM > 0 && c.SM < 90:
+		return "needs Hopper or later GPUs"
+	case c.Nodes != 1 && c.multiNodeNVLink():
+	case c.GPUs == 1:
+		return "needs several GPUs on a node"
+	case c.GPUs == 2 && c.Release.before(28) && !c.Release.before(18):
+		return "needs three GPUs on a node in NCCL " + c.Release.String()
+	}
+	return ""
+}

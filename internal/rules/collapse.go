@@ -1,0 +1,83 @@
+package rules
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/ringtune/ringtune/internal/nccl"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/space"
+)
+
+// Reduce leaves out of a configuration the variables that are inert in it, and writes NCCL's as NCCL understands them.
+// The result is for telling configurations apart, and not for launching. Call Narrow first.
+func (j Judge) Reduce(config space.Config) space.Config {
+	if !j.collapses() {
+		return config
+	}
+	return j.view(j.Space.Adopt(config)).reduced(config)
+}
+
+func (j Judge) collapses() bool {
+	return slices.ContainsFunc(j.Rules, func(r Rule) bool { return r.Action == Collapse && (r.Finding != "" || j.ignored(r) != nil) })
+}
+
+func (v *view) reduced(config space.Config) space.Config {
+	if !v.collapses() {
+		return config
+	}
+	config.Env = maps.Clone(config.Env)
+	if config.Env == nil {
+		config.Env = map[string]space.Value{}
+	}
+	if slices.ContainsFunc(v.Rules, func(r Rule) bool { return r.Finding == nccl.Default }) {
+		for name := range v.comm().Env {
+			if nccl.Reads(name) {
+				config.Env[name] = space.Value{Kind: space.Text, Text: v.comm().Meaning(name)}
+			}
+		}
+	}
+	for _, r := range v.holding(Collapse) {
+		maps.DeleteFunc(config.Env, func(name string, _ space.Value) bool { return v.ignores(r, name) })
+	}
+	return config
+}
+
+// Inert lists the searched settings that make no difference to a candidate, whatever their values.
+func (j Judge) Inert(c *space.Candidate) []string {
+	var names []string
+	for _, r := range j.holding(c, Collapse) {
+		if r.Finding != nccl.Default {
+			names = append(names, j.ignored(r)...)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// explainInert lists the searched values that make no difference, and warns of the settings of which no value ever does.
+// The first rule that accounts for all of a setting has the last word on it.
+func (j Judge) explainInert(found findings, allowed []*space.Candidate) (entries []record.Pruned, warnings []string) {
+	settled := map[string]bool{}
+	place := func(f *finding) int {
+		return slices.IndexFunc(j.Rules, func(r Rule) bool { return r.ID == f.rule.ID })
+	}
+	slices.SortStableFunc(found, func(a, b *finding) int { return cmp.Compare(place(a), place(b)) })
+	for _, f := range found {
+		for _, name := range j.ignored(f.rule) {
+			having := slices.DeleteFunc(slices.Clone(allowed), func(c *space.Candidate) bool { return c.Value(name).Kind == space.Unset })
+			if len(having) == 0 || settled[name] {
+				continue
+			}
+			others := slices.DeleteFunc(slices.Clone(f.rule.settings()), func(other string) bool { return other == name })
+			entries = append(entries, j.explainBy(f, having, name, others)...)
+			// A default may yet differ from what the baseline has.
+			if f.rule.Finding != nccl.Default && !slices.ContainsFunc(having, func(c *space.Candidate) bool { return !f.hit[c] }) {
+				settled[name] = true
+				warnings = append(warnings, f.rule.warning(name+" is searched, but does nothing"))
+			}
+		}
+	}
+	return entries, warnings
+}

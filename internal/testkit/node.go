@@ -1,0 +1,41 @@
+package testkit
+
+import "github.com/ringtune/ringtune/internal/host"
+
+// Node returns the facts of a made-up host with 8 Hopper GPUs and NCCL 2.27.7. Each two GPUs share a PCIe switch,
+// and each four a socket. With a fabric, each GPU has an adapter beside it. With no links, the topology is unknown.
+func Node(links host.Interconnect, fabric host.Fabric) host.Facts {
+	const gpus = 8
+	node := host.Facts{NCCLVersion: "2.27.7"}
+	for i := range gpus {
+		node.GPUs = append(node.GPUs, host.GPU{Index: i, Name: "GPU", SM: 90})
+	}
+	if links == "" {
+		return node
+	}
+	node.Topology.NVSwitch, node.Topology.CPUVendor = new(links == host.NVSwitch), "GenuineIntel"
+	for i := range gpus {
+		seat := host.Seat{Index: i}
+		for j := range gpus {
+			path := host.Path("SYS")
+			if i/2 == j/2 {
+				path = "PIX"
+			} else if i/4 == j/4 {
+				path = "NODE"
+			}
+			if fabric != "" {
+				seat.NICs = append(seat.NICs, path)
+			}
+			if i == j {
+				path = host.Self
+			} else if links != host.PCIeOnly && (links != host.NVLinkPairs || i/2 == j/2) {
+				path = "NV4"
+			}
+			seat.Peers = append(seat.Peers, path)
+		}
+		if node.Topology.GPUs = append(node.Topology.GPUs, seat); fabric != "" {
+			node.Topology.NICs = append(node.Topology.NICs, host.NIC{Name: "nic" + string(rune('0'+i)), Fabric: fabric})
+		}
+	}
+	return node
+}
