@@ -33,11 +33,12 @@ type Campaign struct {
 	ReadyPath      string
 	StartupTimeout time.Duration
 
-	Space   *space.Space
-	Sampler string
-	Seed    uint64
-	Starts  []Start
-	Rules   []rules.Rule // built-in, the user's and require
+	Space    *space.Space
+	AutoNCCL bool // the plan adds NCCL's variables that suit the hosts
+	Sampler  string
+	Seed     uint64
+	Starts   []Start
+	Rules    []rules.Rule // built-in, the user's and require
 
 	Unlearned []string // the learned rules that are switched off
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/expression"
+	"github.com/ringtune/ringtune/internal/nccl"
 	"github.com/ringtune/ringtune/internal/rules"
 	"github.com/ringtune/ringtune/internal/suggest"
 	"github.com/ringtune/ringtune/space"
@@ -124,7 +125,8 @@ func (p *parser) checkNames(use expressionUse, candidates []*space.Candidate) bo
 	sound := true
 	for _, ref := range use.refs {
 		_, named := p.settings[p.id(ref.Name)]
-		if named || use.isFact(ref) || len(candidates) == 0 ||
+		inheritable := use.owner == "" && nccl.Reads(ref.Name) // the host may set it
+		if named || inheritable || p.leftToAuto(ref.Name) || use.isFact(ref) || len(candidates) == 0 ||
 			slices.ContainsFunc(candidates, func(c *space.Candidate) bool { return !lacks(c, ref.Name) }) {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ringtune/ringtune/internal/nccl"
 	"github.com/ringtune/ringtune/internal/rules"
 	"github.com/ringtune/ringtune/internal/search"
 	"github.com/ringtune/ringtune/internal/suggest"
@@ -12,7 +13,7 @@ import (
 )
 
 func (p *parser) parseSearch(n node) {
-	n = p.fields(n, "sampler", "seed", "start_from", "flags", "env", "bundles", "require")
+	n = p.fields(n, "sampler", "seed", "start_from", "flags", "env", "bundles", "nccl", "require")
 	c, before := p.campaign, len(p.errors)
 	for _, s := range append(p.settingsOf(n.get("flags"), space.Flag), p.settingsOf(n.get("env"), space.Env)...) {
 		if !p.checkSearchable(s) {
@@ -25,8 +26,9 @@ func (p *parser) parseSearch(n node) {
 	for _, bundle := range p.entries(n.get("bundles")) {
 		p.parseBundle(bundle)
 	}
-	if n.kind == mapping && len(c.Space.Params) == 0 && len(p.errors) == before {
-		p.errorf(n, "there is nothing to search; list choices under flags, env or bundles")
+	p.parseNCCL(n.get("nccl"))
+	if n.kind == mapping && len(c.Space.Params) == 0 && !c.AutoNCCL && len(p.errors) == before {
+		p.errorf(n, "there is nothing to search; list choices under flags, env or bundles, or write nccl: auto")
 	}
 	for _, item := range n.get("require").each() {
 		if source := p.expression(expressionUse{at: item, required: true}); source != "" {
@@ -35,6 +37,27 @@ func (p *parser) parseSearch(n node) {
 	}
 	c.Seed = uint64(p.integer(n.get("seed"), 1, 0, math.MaxInt))
 	p.parseSampler(n.get("sampler"))
+}
+
+func (p *parser) parseNCCL(n node) {
+	switch {
+	case n.kind == mapping || n.kind == list:
+		p.errorf(n, "this takes auto or off; list choices for NCCL's variables under search.env")
+	case n.tag == "!!bool":
+		p.campaign.AutoNCCL = p.boolean(n, false)
+	default:
+		p.campaign.AutoNCCL = p.oneOf(n, "off", "auto", "off") == "auto"
+	}
+}
+
+// Searches reports whether a parameter or a bundle sets a flag or a variable.
+func (c *Campaign) Searches(name string) bool {
+	return slices.ContainsFunc(c.Space.Params, func(param space.Param) bool { return param.Name == name || slices.Contains(param.Settings(), name) })
+}
+
+// leftToAuto reports whether a variable is one that search.nccl: auto may search.
+func (p *parser) leftToAuto(name string) bool {
+	return p.campaign.AutoNCCL && nccl.Tunable(name) && !p.campaign.Searches(name)
 }
 
 func (p *parser) parseSampler(n node) {

@@ -61,7 +61,8 @@ func (p *parser) startFromSettings(entry node, name string) {
 		case !ok:
 		case v.Kind == space.Derived:
 			p.errorf(setting.at, "a configuration to start from takes plain values; write the expression's result")
-		case slices.ContainsFunc(s.Params, func(param space.Param) bool { return param.Name == setting.name && param.Scope == setting.scope }):
+		case slices.ContainsFunc(s.Params, func(param space.Param) bool { return param.Name == setting.name && param.Scope == setting.scope }),
+			setting.scope == space.Env && v.Kind != space.Secret && p.leftToAuto(setting.name):
 			start.Changes[setting.name] = v
 		case !s.Same(setting.name, v, fixed):
 			p.errorf(setting.at, "%s is not searched by itself, so nothing could be learned of it; list it under search, choose its bundle under bundles, or set it under server", setting.name)
@@ -140,6 +141,13 @@ func (p *parser) inherit(n node, r *record.Record, t record.Trial) space.Point {
 			delete(changes, param.Name)
 		}
 	}
+	for _, param := range r.Params {
+		for _, name := range param.Settings() {
+			if v := earlier.Value(name); p.leftToAuto(name) && v.Kind != space.Secret && !v.Equal(s.Baseline.Env[name]) {
+				changes[name] = v
+			}
+		}
+	}
 	now, err := s.Merge(changes, nil)
 	if err != nil {
 		return changes
@@ -150,7 +158,7 @@ func (p *parser) inherit(n node, r *record.Record, t record.Trial) space.Point {
 			continue
 		}
 		for _, name := range param.Settings() {
-			if was := earlier.Value(name); !s.Same(name, was, now.Value(name)) {
+			if was := earlier.Value(name); !s.Same(name, was, now.Value(name)) && !p.leftToAuto(name) {
 				lost = append(lost, fmt.Sprintf("%s=%s in place of %s", name, now.Value(name), was))
 			}
 		}

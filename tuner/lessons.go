@@ -58,6 +58,7 @@ func (p *Plan) learnedSetup() learned.Setup {
 
 // learn brings the run's knowledge up to its record.
 func (r *run) learn() error {
+	r.rejudge()
 	r.knowledge = &learned.Knowledge{}
 	if r.learns() {
 		r.knowledge = r.memory.Study(r.record)

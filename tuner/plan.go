@@ -18,6 +18,7 @@ import (
 	"github.com/ringtune/ringtune/internal/learned"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/rules"
+	"github.com/ringtune/ringtune/internal/search"
 	"github.com/ringtune/ringtune/launcher"
 	"github.com/ringtune/ringtune/space"
 )
@@ -43,8 +44,9 @@ type Rented interface {
 
 // Plan is all that can be known of a campaign before its first launch.
 type Plan struct {
-	Campaign *configs.Campaign
-	Hosts    []record.Slot // none offline
+	Campaign *configs.Campaign // with what Auto adds
+	Auto     *record.Auto      // nil without search.nccl: auto
+	Hosts    []record.Slot     // none offline
 	Baseline *space.Candidate
 	Survey   rules.Survey
 	Warnings []string
@@ -54,9 +56,13 @@ type Plan struct {
 	// Err says why the campaign cannot run. It is of type configs.Errors if the fault is the file's.
 	Err error
 
+	written         *configs.Campaign // as the file has it
+	ofSpace         []string          // those of the warnings that follow from the space
 	slots           []Slot
 	judge           rules.Judge
 	memory          *learned.Memory
+	learnedDir      string
+	heard           witnesses   // whose word the judge has
 	located, origin space.Point // the baseline's values: of every parameter, and of the active ones
 }
 
@@ -64,26 +70,24 @@ type Plan struct {
 // rules about hardware prune nothing. Learned rules are kept in learnedDir, or with "" only for the run.
 // Its error means that a host could not be inspected.
 func NewPlan(ctx context.Context, c *configs.Campaign, slots []Slot, learnedDir string) (*Plan, error) {
-	p := &Plan{Campaign: c, Warnings: slices.Clone(c.Warnings), slots: slots}
-	if err := p.judgeWith(nil); err != nil {
+	p := &Plan{written: c, Warnings: slices.Clone(c.Warnings), slots: slots, learnedDir: learnedDir}
+	if err := p.extend(nil); err != nil {
 		return nil, err
 	}
 	if len(slots) > 0 {
 		if err := p.inspect(ctx); err != nil {
 			return nil, err
 		}
-		if err := p.judgeWith(p.Hosts[0].Nodes); err != nil {
+		if err := p.extend(nil); err != nil {
 			return nil, err
 		}
 	}
-	p.locateBaseline()
-	p.recall(learnedDir)
-	p.checkStarts()
-	p.Survey = p.judge.Survey()
-	p.Warnings = append(p.Warnings, p.Survey.Warnings...)
-	for _, r := range p.judge.Broken(p.Baseline) {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("the baseline is launched although it breaks the rule %s: %s", r.ID, r.Reason))
+	if c.AutoNCCL {
+		if err := p.extend(p.advise()); err != nil {
+			return nil, err
+		}
 	}
+	p.survey()
 	if p.Err = cmp.Or(p.checkSpace(), p.checkHosts(), p.checkGoal()); p.Err != nil || len(slots) == 0 {
 		return p, nil
 	}
@@ -99,15 +103,59 @@ func (p *Plan) Pruned() []record.Pruned {
 	return append(slices.Clone(p.Survey.Pruned), p.memory.Pruned()...)
 }
 
-func (p *Plan) judgeWith(nodes []host.Facts) (err error) {
-	c := p.Campaign
-	facts := host.Variables(nodes)
-	facts["engine.name"] = c.Server.Name
-	p.judge = rules.Judge{Space: c.Space, Server: c.Server, Rules: c.Rules, Facts: facts}.Narrow()
-	if p.Baseline, err = c.Space.Merge(nil, facts); err != nil {
+// extend makes the plan's campaign the written one plus what auto adds, if anything.
+func (p *Plan) extend(auto *record.Auto) (err error) {
+	c, s := *p.written, *p.written.Space
+	p.Campaign, p.Auto, c.Space = &c, auto, &s
+	if auto != nil {
+		p.addAuto()
+	}
+	var nodes []host.Facts
+	if len(p.Hosts) > 0 {
+		nodes = p.Hosts[0].Nodes
+	}
+	p.use(p.judgeOf(c.Space, nodes))
+	if p.Baseline, err = s.Merge(nil, p.judge.Facts); err != nil {
 		return c.Mistake("server", err.Error()+"; correct the expression")
 	}
 	return nil
+}
+
+func (p *Plan) judgeOf(s *space.Space, nodes []host.Facts) rules.Judge {
+	c := p.written
+	j := rules.Judge{Space: s, Server: c.Server, Rules: c.Rules, Facts: host.Variables(nodes)}
+	j.Facts["engine.name"] = c.Server.Name
+	if len(nodes) > 0 {
+		j.Head = &nodes[0]
+	}
+	if len(c.Hosts) > 0 {
+		if j.Nodes = len(c.Hosts[0]); c.Hosts[0][0].Slurm != nil {
+			j.Nodes = max(1, c.Hosts[0][0].Slurm.Nodes)
+		}
+	}
+	return j
+}
+
+// use lets a judge decide what is allowed, and which configurations count as one.
+func (p *Plan) use(j rules.Judge) {
+	p.judge = j.Narrow()
+	p.Campaign.Space.Reduce = p.judge.Reduce
+}
+
+// survey judges the space, and replaces the warnings of any earlier one.
+func (p *Plan) survey() {
+	p.Warnings = slices.DeleteFunc(p.Warnings, func(w string) bool { return slices.Contains(p.ofSpace, w) })
+	before := len(p.Warnings)
+	p.locateBaseline()
+	p.recall(p.learnedDir)
+	p.checkStarts()
+	p.checkAuto()
+	p.Survey = p.judge.Survey()
+	p.Warnings = append(p.Warnings, p.Survey.Warnings...)
+	for _, r := range p.judge.Broken(p.Baseline) {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("the baseline is launched although it breaks the rule %s: %s", r.ID, r.Reason))
+	}
+	p.ofSpace = slices.Clone(p.Warnings[before:])
 }
 
 // inspect also looks for the programs of the bundles that compare builds, and for the models that containers need.
@@ -142,6 +190,9 @@ func (p *Plan) inspect(ctx context.Context) error {
 }
 
 func (p *Plan) checkSpace() error {
+	if size := p.Campaign.Space.Size(); p.Campaign.Sampler == "grid" && size > search.MaxGrid {
+		return p.Campaign.Mistake("search.sampler", fmt.Sprintf("with NCCL's variables this grid has %.0f points, over the limit of %d; use larger steps, or gp", size, search.MaxGrid))
+	}
 	if p.Survey.Allowed > 0 {
 		return nil
 	}

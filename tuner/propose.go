@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/search"
 	"github.com/ringtune/ringtune/space"
@@ -37,7 +38,7 @@ func (s schedule) propose() (*record.Trial, error) {
 
 	for _, start := range s.Campaign.Starts {
 		// What the user wrote out overrules what was learned, and may show it to be wrong.
-		if c := s.judge.Allow(s.overBaseline(start.Changes)); c != nil && !taken[s.key(c.Config)] && (start.Written || !s.knowledge.Prunes(c)) {
+		if c := s.judge.Allow(s.overBaseline(start.Changes)); c != nil && !taken[s.key(c.Config)] && (start.Written || !s.knowledge.Prunes(c)) && !s.lostBet(start) {
 			t := s.trial(record.Search, c)
 			t.Origin = start.Name
 			return t, nil
@@ -50,6 +51,9 @@ func (s schedule) propose() (*record.Trial, error) {
 			}
 		}
 	}
+	if len(s.Campaign.Space.Params) == 0 {
+		return nil, search.ErrExhausted
+	}
 	problem := search.Problem{Space: s.Campaign.Space, Facts: s.judge.Facts, Allowed: allowed, Baseline: s.origin, Earlier: s.knowledge.Earlier}
 	// Counting only what was learnt makes a resumed run propose what an unbroken one would have.
 	rng := rand.New(rand.NewPCG(s.Campaign.Seed, uint64(len(seen)+len(pending))))
@@ -57,7 +61,20 @@ func (s schedule) propose() (*record.Trial, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.trial(record.Search, s.judge.Allow(point)), nil
+	return s.trial(record.Search, s.withoutInert(point)), nil
+}
+
+// withoutInert gives the baseline's values to the variables that do nothing at an allowed point,
+// so that the search credits them with nothing and the winner's command does not carry them.
+func (s schedule) withoutInert(point space.Point) *space.Candidate {
+	c := s.judge.Allow(point)
+	for _, name := range s.judge.Inert(c) {
+		fewer := without(point, name)
+		if plainer := s.judge.Allow(fewer); plainer != nil && s.key(plainer.Config) == s.key(c.Config) && !s.knowledge.Prunes(plainer) {
+			point, c = fewer, plainer
+		}
+	}
+	return c
 }
 
 func (p *Plan) trial(phase record.Phase, c *space.Candidate) *record.Trial {
@@ -94,6 +111,11 @@ func (p *Plan) overBaseline(changes space.Point) space.Point {
 // locateBaseline leaves out the parameters whose conditions fail there.
 func (p *Plan) locateBaseline() {
 	p.located = p.Campaign.Space.Locate(p.Baseline)
+	for name, v := range p.located {
+		if from, ok := p.judge.Inherited(p.Baseline.Config, name); ok && v.Kind == space.Unset && from.Source == host.FromEnvironment {
+			p.located[name] = space.Scalar(from.Value)
+		}
+	}
 	p.origin = p.located
 	if c, err := p.Campaign.Space.Merge(p.overBaseline(nil), p.judge.Facts); err == nil {
 		p.origin = p.place(c)
@@ -107,7 +129,9 @@ func (s schedule) complete(recorded space.Point) (space.Point, bool) {
 		v, active := recorded[p.Name]
 		if !active {
 			v = p.At(0)
-		} else if _, offered := p.Position(v); !offered {
+		} else if _, offered := p.Position(v); !offered && v == s.located[p.Name] {
+			continue // it was left as the baseline has it
+		} else if !offered {
 			return nil, false
 		}
 		point[p.Name] = v
@@ -117,7 +141,7 @@ func (s schedule) complete(recorded space.Point) (space.Point, bool) {
 
 // checkStarts warns of what search.start_from asks for in vain.
 func (p *Plan) checkStarts() {
-	for _, start := range p.Campaign.Starts {
+	for _, start := range p.written.Starts {
 		c, err := p.Campaign.Space.Merge(p.overBaseline(start.Changes), p.judge.Facts)
 		if err == nil {
 			if broken := p.judge.Broken(c); len(broken) > 0 {

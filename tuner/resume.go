@@ -72,7 +72,9 @@ func (p *Plan) checkSameHosts(r *record.Record) error {
 	return nil
 }
 
+// setup describes a start or a resume, after giving the plan the space of the run's earlier trials.
 func (p *Plan) setup(r *record.Record) record.Setup {
+	p.keepAuto(r)
 	c := p.Campaign
 	return record.Setup{
 		ID: cmp.Or(r.ID, rand.Text()), Name: c.Name, Simulated: p.Simulated(), Source: string(c.Source), Datasets: datasets(c),
@@ -80,7 +82,7 @@ func (p *Plan) setup(r *record.Record) record.Setup {
 		Sampler: c.Sampler, Seed: c.Seed, Goal: c.Goal, Budget: budget(c, r, time.Now()),
 		Confirm: record.Confirmation{Top: c.Confirm.Top, Launches: c.Confirm.Launches, SoakS: c.Confirm.Soak.Seconds()},
 		Params:  c.Space.Params, Origin: p.origin,
-		Slots: p.Hosts, Pruned: p.Survey.Pruned, Warnings: p.Warnings,
+		Slots: p.Hosts, Pruned: p.Survey.Pruned, Inert: p.Survey.Inert, Auto: p.Auto, Warnings: p.Warnings,
 	}
 }
 

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -121,6 +123,8 @@ func printPlan(out io.Writer, plan *tuner.Plan, requests []string, baseline host
 	}
 	fmt.Fprintf(out, "  Confirm: %s\n", describeConfirm(c.Confirm))
 
+	printAuto(out, plan.Auto)
+
 	fmt.Fprintln(out, "\nPruned")
 	pruned := plan.Pruned()
 	for i, entry := range pruned {
@@ -132,21 +136,63 @@ func printPlan(out io.Writer, plan *tuner.Plan, requests []string, baseline host
 	if len(pruned) == 0 {
 		fmt.Fprintln(out, "  Nothing.")
 	}
+	printInert(out, plan.Survey.Inert)
 	if len(plan.Warnings) > 0 {
 		fmt.Fprintf(out, "\nWarnings\n  %s\n", strings.Join(plan.Warnings, "\n  "))
+	}
+}
+
+func printAuto(out io.Writer, auto *record.Auto) {
+	if auto == nil {
+		return
+	}
+	fmt.Fprintf(out, "\nNCCL (auto), for %s\n", auto.Suits)
+	for _, knob := range auto.Knobs {
+		fmt.Fprintf(out, "  %s: %s\n    %s\n", knob.Name, strings.Join(knob.Values, ", "), knob.Why)
+	}
+	for _, bet := range auto.Bets {
+		var settings []string
+		for _, name := range slices.Sorted(maps.Keys(bet.Env)) {
+			settings = append(settings, name+"="+bet.Env[name])
+		}
+		fmt.Fprintf(out, "  Likely: %s (%s)\n", bet.Name, strings.Join(settings, " "))
+	}
+	for _, note := range auto.Notes {
+		fmt.Fprintf(out, "  Note: %s\n", note)
+	}
+}
+
+// printInert puts a setting's values on one line where they are inert in the same company.
+func printInert(out io.Writer, inert []record.Pruned) {
+	if len(inert) > 0 {
+		fmt.Fprintln(out, "\nInert, and so worth no launch")
+	}
+	for i := 0; i < len(inert); i++ {
+		entry := inert[i]
+		for ; i+1 < len(inert) && inert[i+1].Setting == entry.Setting && inert[i+1].With == entry.With && inert[i+1].Reason == entry.Reason; i++ {
+			entry.Value += " or " + inert[i+1].Value
+		}
+		fmt.Fprintf(out, "  %s\n", describePruned(entry))
+		if i+1 == len(inert) || inert[i+1].Reason != entry.Reason {
+			fmt.Fprintf(out, "    %s: %s\n", entry.Rule, entry.Reason)
+		}
 	}
 }
 
 func describeSpace(plan *tuner.Plan) string {
 	s, survey := plan.Campaign.Space, plan.Survey
 	if survey.Exact {
-		return fmt.Sprintf("%s of %s configurations allowed", goal.Number(float64(survey.Allowed)), goal.Number(float64(survey.Judged)))
+		line := fmt.Sprintf("%s of %s configurations allowed", goal.Number(float64(survey.Allowed)), goal.Number(float64(survey.Judged)))
+		if survey.Collapsed > 0 {
+			line += fmt.Sprintf(", not counting %s that would only repeat one of those", goal.Number(float64(survey.Collapsed)))
+		}
+		return line
 	}
 	size := "continuous"
 	if s.Size() > 0 {
 		size = "up to " + goal.Number(s.Size()) + " configurations"
 	}
-	return fmt.Sprintf("%s, about %.0f%% allowed", size, 100*float64(survey.Allowed)/float64(max(1, survey.Judged)))
+	return fmt.Sprintf("%s, about %.0f%% allowed", size, 100*float64(survey.Allowed+survey.Collapsed)/float64(max(1, survey.Judged)))
 }
 
 func describeBudget(b configs.Budget) string {
@@ -176,9 +222,10 @@ func describeConfirm(c configs.Confirm) string {
 
 func planJSON(plan *tuner.Plan, requests []string, baseline host.Command) any {
 	type spaceJSON struct {
-		Exact   bool `json:"exact"`
-		Judged  int  `json:"judged"`
-		Allowed int  `json:"allowed"`
+		Exact     bool `json:"exact"`
+		Judged    int  `json:"judged"`
+		Allowed   int  `json:"allowed"`
+		Collapsed int  `json:"collapsed"`
 	}
 	return struct {
 		Version  int             `json:"version"`
@@ -188,10 +235,12 @@ func planJSON(plan *tuner.Plan, requests []string, baseline host.Command) any {
 		Baseline host.Command    `json:"baseline"`
 		Space    spaceJSON       `json:"space"`
 		Pruned   []record.Pruned `json:"pruned"`
+		Inert    []record.Pruned `json:"inert,omitempty"`
+		Auto     *record.Auto    `json:"nccl_auto,omitempty"`
 		Warnings []string        `json:"warnings,omitempty"`
 	}{
 		1, plan.Campaign.Name, plan.Hosts, requests, baseline,
-		spaceJSON{plan.Survey.Exact, plan.Survey.Judged, plan.Survey.Allowed}, plan.Pruned(), plan.Warnings,
+		spaceJSON{plan.Survey.Exact, plan.Survey.Judged, plan.Survey.Allowed, plan.Survey.Collapsed}, plan.Pruned(), plan.Survey.Inert, plan.Auto, plan.Warnings,
 	}
 }
 

@@ -33,7 +33,30 @@ type Setup struct {
 	Origin    space.Point       `json:"origin,omitempty"` // where the baseline lies among them
 	Slots     []Slot            `json:"slots"`
 	Pruned    []Pruned          `json:"pruned"`
+	Inert     []Pruned          `json:"inert,omitempty"` // values that make no difference, and so cost no launch
+	Auto      *Auto             `json:"nccl_auto,omitempty"`
 	Warnings  []string          `json:"warnings,omitempty"`
+}
+
+// Auto is what search.nccl: auto adds to a campaign. A resume takes it from here, whatever the hosts say by then.
+type Auto struct {
+	Suits string   `json:"suits"` // the hardware, in a few words
+	Knobs []Knob   `json:"variables"`
+	Bets  []Bet    `json:"first,omitempty"`
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Knob is a variable that is searched unasked.
+type Knob struct {
+	Name   string   `json:"name"`
+	Values []string `json:"values"` // the baseline's first; "unset" leaves it out
+	Why    string   `json:"why"`
+}
+
+// Bet is a likely winner, which is tried before the sampler's proposals.
+type Bet struct {
+	Name string            `json:"name"`
+	Env  map[string]string `json:"env"`
 }
 
 // Budget holds the limits of a run. A zero limit does not apply.
