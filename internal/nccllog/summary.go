@@ -2,6 +2,12 @@
 // What it does not recognise stays unknown.
 package nccllog
 
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
 // Transport is a way in which ranks exchange data.
 type Transport string
 
@@ -9,10 +15,15 @@ type Transport string
 const (
 	P2P       Transport = "P2P"
 	SHM       Transport = "SHM"
-	IBDirect  Transport = "NET/IB/GDRDMA"
+	IBDirect  Transport = IB + direct
 	IB        Transport = "NET/IB" // through host memory
 	NetSocket Transport = "NET/Socket"
+
+	direct = "/GDRDMA" // with GPUDirect
 )
+
+// Network reports whether the transport goes through a NIC.
+func (t Transport) Network() bool { return strings.HasPrefix(string(t), "NET/") }
 
 // Summary is what the logs of a server's ranks show.
 type Summary struct {
@@ -22,9 +33,17 @@ type Summary struct {
 	Channels   int               `json:"channels,omitempty"`
 	NVLS       int               `json:"nvls_channels,omitempty"`
 	Transports map[Transport]int `json:"transports,omitempty"` // how many pairs of ranks use each
-	Read       map[string]string `json:"read,omitempty"`       // the variables that NCCL says it read
-	Unread     []string          `json:"unread,omitempty"`     // those of the campaign that it would have named, and did not
-	Mix        []Call            `json:"mix,omitempty"`        // only where COLL was logged; the most frequent first
+	Detours    []Detour          `json:"detours,omitempty"`
+	Read       map[string]string `json:"read,omitempty"`    // the variables that NCCL says it read
+	Unread     []string          `json:"unread,omitempty"`  // those of the campaign that it would have named, and did not
+	Misread    []string          `json:"misread,omitempty"` // those of the campaign that it read with another value
+	Mix        []Call            `json:"mix,omitempty"`     // only where COLL was logged; the most frequent first
+}
+
+// Detour is two GPUs of one node, by nvidia-smi's numbers, that exchange data through SHM.
+type Detour struct {
+	Node int    `json:"node,omitempty"`
+	GPUs [2]int `json:"gpus"`
 }
 
 // Call is a collective at one size, and how often a rank called it.
@@ -32,4 +51,20 @@ type Call struct {
 	Collective string `json:"collective"` // as NCCL spells it: AllReduce, AllGather, ReduceScatter, Broadcast
 	Bytes      int64  `json:"bytes"`      // of the whole buffer, as nccl-tests counts them
 	Count      int    `json:"count"`
+}
+
+// Uses reports whether any pair of ranks uses a transport.
+func (s Summary) Uses(t Transport) bool { return s.Transports[t] > 0 }
+
+// Route names the transports in use, those within a node first.
+func (s Summary) Route() string {
+	var inner, outer []string
+	for _, t := range slices.Sorted(maps.Keys(s.Transports)) {
+		if t.Network() {
+			outer = append(outer, string(t))
+		} else {
+			inner = append(inner, string(t))
+		}
+	}
+	return strings.Join(append(inner, outer...), " + ")
 }

@@ -1,0 +1,118 @@
+package nccllog
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var (
+	versionLine  = regexp.MustCompile(`^NCCL version (\d+\.\d+\.\d+)`)
+	variableLine = regexp.MustCompile(`^(NCCL_\w+) set (?:by environment )?to (.*)$`)
+	shapeLine    = regexp.MustCompile(`\bcomm \S+ rank \d+ n[Rr]anks (\d+) (?:nNodes (\d+) )?`)
+	channelsLine = regexp.MustCompile(`^(\d+) coll channels,(?:.* (\d+) nvls channels,)?`)
+	// Before 2.18 the brackets hold a bus id in hexadecimal, which has at least four digits.
+	connectionLine = regexp.MustCompile(`^(?:Channel|Ring) \d+(?:/\d+)? : (\d+)\[(\w+)\] -> (\d+)\[(\w+)\] (\[\w+\] )?via (P2P/|SHM/|direct shared memory|NET/([^/]+)/\d.*)`)
+	integerValue   = regexp.MustCompile(`^(-?\d+)\.$`)
+)
+
+// reading gathers a Summary over the logs of all ranks.
+type reading struct {
+	Summary
+	routes map[[4]string]Transport // by the rank and device of both ends
+	ready  bool                    // some communicator of several ranks got through its start-up
+}
+
+// Summarize reads the logs of each node's ranks, and compares what NCCL read with the variables that it was given.
+// It returns nil if they hold nothing that it knows.
+func Summarize(nodes [][]Log, given map[string]string) *Summary {
+	r := reading{Summary: Summary{Read: map[string]string{}, Transports: map[Transport]int{}}, routes: map[[4]string]Transport{}}
+	for node, logs := range nodes {
+		for _, log := range logs {
+			r.readLog(node, log.Text)
+			if calls(log.Mix) > calls(r.Mix) {
+				r.Mix = log.Mix
+			}
+		}
+	}
+	for _, transport := range r.routes {
+		r.Transports[transport]++
+	}
+	slices.SortFunc(r.Detours, func(a, b Detour) int { return cmp.Or(a.Node-b.Node, slices.Compare(a.GPUs[:], b.GPUs[:])) })
+	if r.Version == "" && r.Ranks+len(r.routes)+len(r.Read) == 0 {
+		return nil
+	}
+	r.compare(given)
+	return &r.Summary
+}
+
+func (r *reading) readLog(node int, text string) {
+	ranks, channels, nvls := 0, 0, 0 // of the communicator that this process is setting up
+	for line := range strings.Lines(text) {
+		line, whole := strings.CutSuffix(line, "\n")
+		if _, message, ok := strings.Cut(line, "NCCL INFO "); ok {
+			line = strings.TrimSpace(message)
+		}
+		if !whole {
+			break // half a line could say something else
+		}
+		if m := versionLine.FindStringSubmatch(line); m != nil {
+			r.Version = m[1]
+		} else if m := variableLine.FindStringSubmatch(line); m != nil && !isOurs(m[1]) {
+			if _, seen := r.Read[m[1]]; !seen { // the first node's, where nodes have their own
+				r.Read[m[1]] = integerValue.ReplaceAllString(m[2], "$1")
+			}
+		} else if m := channelsLine.FindStringSubmatch(line); m != nil {
+			channels, nvls = number(m[1]), number(m[2])
+		} else if m := connectionLine.FindStringSubmatch(line); m != nil {
+			r.connect(node, m)
+		} else if m := shapeLine.FindStringSubmatch(line); m != nil {
+			ranks = number(m[1])
+			if ranks > r.Ranks {
+				r.Ranks, r.Nodes, r.Channels, r.NVLS = ranks, 0, 0, 0
+			}
+			if ranks == r.Ranks {
+				r.Nodes = max(r.Nodes, number(m[2]))
+			}
+			if strings.HasSuffix(line, "Init COMPLETE") {
+				if r.ready = r.ready || ranks > 1; ranks == r.Ranks && r.Channels == 0 {
+					r.Channels, r.NVLS = channels, nvls
+				}
+				channels, nvls = 0, 0
+			}
+		}
+	}
+}
+
+func (r *reading) connect(node int, m []string) {
+	via := SHM
+	switch network := m[7]; {
+	case m[6] == "P2P/":
+		via = P2P
+	case network != "":
+		if via = Transport("NET/" + network); strings.HasPrefix(network, "IBext") { // NVIDIA's plugin for the same adapters
+			via = IB
+		}
+		if strings.Contains(m[6], "/GDRDMA") {
+			via += direct
+		}
+	}
+	// Without NVLink only the receiving side uses GPUDirect, and that is how it should be.
+	ends := [4]string(m[1:5])
+	if r.routes[ends] != via+direct {
+		r.routes[ends] = via
+	}
+	if via == SHM && len(m[2]) < 4 {
+		a, b := number(m[2]), number(m[4])
+		if d := (Detour{node, [2]int{min(a, b), max(a, b)}}); !slices.Contains(r.Detours, d) {
+			r.Detours = append(r.Detours, d)
+		}
+	}
+}
+
+func number(text string) int {
+	n, _ := strconv.Atoi(text)
+	return n
+}
