@@ -104,12 +104,12 @@ func (t *trial) failure(seen *symptom, stops []wire.StopReply) *record.Failure {
 	if len(stops) > 1 && node >= 0 {
 		witnesses = stops[node : node+1]
 	}
-	cause := rootCause(seen, witnesses)
+	cause := withNCCL(rootCause(seen, witnesses), witnesses)
 	f := &record.Failure{
 		Class: cause.Class, Blame: record.BlameConfig, Evidence: cause.Evidence, Line: cause.Line, Rank: cause.Rank, Advice: cause.Advice,
 		During: t.stage, Phase: diagnose.Serving,
 	}
-	if len(stops) > 1 && node >= 0 {
+	if t.addStall(f, stops); len(stops) > 1 && node >= 0 {
 		f.Node, f.NodeRank = t.nodes[node].String(), node
 	}
 	if t.stage == StartUp {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/nccllog"
 	"github.com/ringtune/ringtune/internal/wire"
 )
 
@@ -66,6 +67,19 @@ func (f *trialFiles) writeLaunch(node int, cmd host.Command, port string) {
 func (f *trialFiles) writeStacks(node int, stacks string) {
 	if stacks != "" {
 		f.err = errors.Join(f.err, os.WriteFile(f.path("stacks", node, ".txt"), []byte(stacks), 0o666))
+	}
+}
+
+func (f *trialFiles) writeNCCL(node int, kept wire.NCCLFiles) {
+	files := map[string]string{nccllog.DumpFile: kept.Dump, "ras.txt": kept.RAS}
+	for _, log := range kept.Logs {
+		files[filepath.Base(log.Name)] = log.Text
+	}
+	dir := f.path("nccl", node, "")
+	for name, text := range files {
+		if text != "" {
+			f.err = errors.Join(f.err, os.MkdirAll(dir, 0o777), os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666))
+		}
 	}
 }
 

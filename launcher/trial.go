@@ -87,6 +87,7 @@ func (s *Slot) Run(ctx context.Context, job Job) (record.Outcome, error) {
 	for node, stop := range stops {
 		t.files.writeStacks(node, stop.Stacks)
 	}
+	t.readNCCL(stops)
 	for _, l := range s.links {
 		l.logTo(io.Discard)
 	}
@@ -159,6 +160,7 @@ func (t *trial) start(ctx context.Context) (launched time.Time, err error) {
 	}
 	for i, request := range t.startRequests(t.job) {
 		request.Command = request.Command.Meeting(cmp.Or(t.outcome.HeadPort, host.ExportedHeadPort))
+		request.NCCLSubsystems = t.job.NCCLSubsystems
 		reply, err := call[wire.StartReply](ctx, t.links[i], wire.Start, request)
 		t.outcome.Warnings = append(t.outcome.Warnings, reply.Notes...)
 		switch {

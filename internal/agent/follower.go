@@ -19,7 +19,7 @@ func (s *server) lull(ctx context.Context, patience time.Duration) (bool, error)
 // record outlasts its call. The server has served by now, so what it printed before did it no harm.
 func (s *server) record(ctx context.Context) {
 	s.endRecording()
-	s.log.serving()
+	s.serving()
 	if gpus := s.gpus.measured(ctx); len(gpus.InUse) > 0 {
 		s.recording = gpu.Record(context.WithoutCancel(ctx), gpus.Source, gpus.InUse)
 	}

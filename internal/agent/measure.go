@@ -38,7 +38,7 @@ func (s *server) ready(ctx context.Context, r wire.ReadyRequest) (wire.ReadyRepl
 	reply := s.poll(waiting, r)
 	switch {
 	case reply.Unready == "":
-		s.log.serving()
+		s.serving()
 		s.gpus.inUse(ctx)
 	case idle.Load():
 		reply.Unready = wire.Idle
@@ -92,7 +92,7 @@ func (s *server) probe(ctx context.Context, r wire.ReadyRequest) (err error) {
 func (s *server) load(ctx context.Context, r wire.LoadRequest) (wire.LoadReply, error) {
 	reply, err := measure.Level(ctx, s.target, r, s.gpus.measured(ctx))
 	if err == nil && reply.Failure == "" && len(reply.Result.Errors) == 0 && s.tree.Exit() == nil {
-		s.log.serving()
+		s.serving()
 	}
 	// With SO_REUSEPORT, another server can join ours at any time and take a share of the requests.
 	if s.tree.Usurped(s.port) {

@@ -18,9 +18,16 @@ type server struct {
 	releasePort func()
 	tree        *supervise.Tree
 	log         *serverLog
+	nccl        *capture // nil if no folder could be made
 	gpus        *claim
 	target      loadgen.Target          // complete once the server is ready
 	recording   func() []host.GPUSample // ends one, on a node that takes no requests
+}
+
+// serving forgets what looked wrong so far, since the server has outlived it.
+func (s *server) serving() {
+	s.log.serving()
+	s.nccl.cause()
 }
 
 func (a *agent) current() (*server, error) {
@@ -74,20 +81,25 @@ func (a *agent) start(ctx context.Context, r wire.StartRequest) (reply wire.Star
 	if reply.Obstacle, reply.Notes, err = a.makeWay(ctx, r); err != nil || reply.Obstacle != (wire.Obstacle{}) {
 		return reply, err
 	}
-	ports, release, err := freePorts(ctx, 1)
+	ports, release, err := freePorts(ctx, 2)
 	if err != nil {
 		return reply, err
 	}
 	reply.Port = ports[0]
 	r.Command = r.Command.At(host.Address{Host: host.Loopback, Port: reply.Port})
+	nccl, err := newCapture(&r.Command, a.spec(r.Process).Env, ports[1], r.NCCLSubsystems)
+	if err != nil {
+		reply.Notes = append(reply.Notes, "NCCL's log is not captured: "+err.Error())
+	}
 	s := &server{
-		launch: a.spec(r.Process), port: reply.Port, releasePort: release,
+		launch: a.spec(r.Process), port: reply.Port, releasePort: release, nccl: nccl,
 		log:    newServerLog(r.Secrets, func(p []byte) { _ = a.conn.Send(wire.Message{Op: wire.Log}, p) }),
 		target: loadgen.Target{URL: "http://" + net.JoinHostPort(host.Loopback, reply.Port), APIKey: r.APIKey},
 	}
 	s.launch.Owner, s.gpus = r.Owner, a.gpus.claim(ctx, s.launch.Env, r.GPUs, r.Exact)
 	if s.tree, err = supervise.Start(s.launch, s.log); err != nil {
 		s.log.close()
+		nccl.end(s.log.redact)
 		release()
 		if _, ok := errors.AsType[*supervise.NotStartedError](err); ok {
 			reply.NotStarted, err = s.log.redact.Replace(err.Error()), nil

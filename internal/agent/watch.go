@@ -35,6 +35,7 @@ func (s *server) watch(ctx context.Context) error {
 			return ctx.Err()
 		case <-time.After(watchPeriod):
 		}
+		s.nccl.poll()
 		cause, _ := s.log.verdict()
 		ill := cause != nil && slices.Contains(deadly, cause.Class)
 		if ill || tick < 8 || tick%8 == 0 { // a scan of /proc is not free on a large host

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/nccllog"
 	"github.com/ringtune/ringtune/internal/outputcheck"
 	"github.com/ringtune/ringtune/loadgen"
 )
@@ -36,6 +37,8 @@ type StartRequest struct {
 	Exact  bool            `json:"exact,omitempty"`  // no wrapper can have added to them
 	Idle   map[int]float64 `json:"idle,omitempty"`   // MiB that each GPU holds when it is free
 	APIKey string          `json:"api_key,omitempty"`
+
+	NCCLSubsystems []string `json:"nccl_subsystems,omitempty"` // to log besides the start-up
 }
 
 // Obstacle is why no server can start on a host.
@@ -138,9 +141,21 @@ type StopReply struct {
 	GPUs     string             `json:"gpus,omitempty"`   // what they were doing, if it hung
 	Stacks   string             `json:"stacks,omitempty"` // the same of its processes
 
+	NCCL      NCCLFiles         `json:"nccl,omitzero"`
+	NCCLCause *diagnose.Finding `json:"nccl_cause,omitempty"` // from its warnings
+	Topology  *host.Topology    `json:"topology,omitempty"`   // from its dump
+	Stall     *nccllog.Stall    `json:"stall,omitempty"`
+
 	Idle     map[int]float64 `json:"idle,omitempty"`     // see StartRequest
 	Intruder string          `json:"intruder,omitempty"` // something else holds memory on its GPUs
 	Down     string          `json:"down,omitempty"`     // its container runtime does not answer
 	Orphaned bool            `json:"orphaned,omitempty"` // something killed the supervisor
 	Notes    []string        `json:"notes,omitempty"`
+}
+
+// NCCLFiles is what NCCL wrote on one node.
+type NCCLFiles struct {
+	Logs []nccllog.Log `json:"logs,omitempty"`
+	Dump string        `json:"dump,omitempty"` // its topology, as XML
+	RAS  string        `json:"ras,omitempty"`  // its report of a hang
 }
