@@ -11,6 +11,7 @@ import (
 	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/nccllog"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/space"
 )
@@ -18,26 +19,37 @@ import (
 const jsonVersion = 1
 
 type jsonReport struct {
-	Version   int               `json:"version"`
-	Name      string            `json:"name"`
-	Simulated bool              `json:"simulated"`
-	Ending    string            `json:"ending,omitempty"`
-	ElapsedS  float64           `json:"elapsed_s"`
-	Goal      goal.Goal         `json:"goal"`
-	Best      *jsonBest         `json:"best"`
-	Verdict   jsonVerdict       `json:"verdict"`
-	Effects   []analysis.Effect `json:"effects,omitempty"`
-	Front     []jsonChoice      `json:"front,omitempty"`
-	Learned   []record.Lesson   `json:"learned,omitempty"`
-	Trials    []jsonTrial       `json:"trials"`
-	Pruned    []record.Pruned   `json:"pruned"`
-	Hosts     []record.Slot     `json:"hosts"`
-	Warnings  []string          `json:"warnings,omitempty"`
+	Version    int                  `json:"version"`
+	Name       string               `json:"name"`
+	Simulated  bool                 `json:"simulated"`
+	Ending     string               `json:"ending,omitempty"`
+	ElapsedS   float64              `json:"elapsed_s"`
+	Goal       goal.Goal            `json:"goal"`
+	Best       *jsonBest            `json:"best"`
+	Verdict    jsonVerdict          `json:"verdict"`
+	Effects    []analysis.Effect    `json:"effects,omitempty"`
+	Bottleneck *analysis.Bottleneck `json:"bottleneck,omitempty"`
+	Front      []jsonChoice         `json:"front,omitempty"`
+	Learned    []record.Lesson      `json:"learned,omitempty"`
+	Trials     []jsonTrial          `json:"trials"`
+	Pruned     []record.Pruned      `json:"pruned"`
+	Hosts      []record.Slot        `json:"hosts"`
+	Warnings   []string             `json:"warnings,omitempty"`
 }
 
 type jsonBest struct {
 	Trial     int     `json:"trial"`
 	Objective float64 `json:"objective"`
+}
+
+func newJSONBest(r *record.Record, v analysis.Verdict) *jsonBest {
+	switch {
+	case v.Best == nil:
+		return nil
+	case v.Kind == analysis.Confirmed:
+		return &jsonBest{v.Best.Number, v.Result.Value}
+	}
+	return &jsonBest{v.Best.Number, analysis.Value(r, *v.Best)}
 }
 
 type jsonVerdict struct {
@@ -81,6 +93,7 @@ type jsonTrial struct {
 	Failure   *record.Failure   `json:"failure,omitempty"`
 	Reported  map[string]string `json:"reported,omitempty"`
 	Overrides []record.Override `json:"overrides,omitempty"`
+	NCCL      *nccllog.Summary  `json:"nccl,omitempty"`
 	Warnings  []string          `json:"warnings,omitempty"`
 }
 
@@ -92,7 +105,7 @@ func JSON(r *record.Record) ([]byte, error) {
 	}
 	report.conclude(r)
 	for _, t := range r.Trials {
-		report.Trials = append(report.Trials, newJSONTrial(t))
+		report.Trials = append(report.Trials, newJSONTrial(r, t))
 	}
 	var out bytes.Buffer
 	e := json.NewEncoder(&out)
@@ -105,11 +118,7 @@ func JSON(r *record.Record) ([]byte, error) {
 func (report *jsonReport) conclude(r *record.Record) {
 	v := analysis.Conclude(r)
 	report.Verdict, report.Effects, report.Learned = jsonVerdict{Kind: v.Kind, Text: Verdict(r)}, effectsOf(r, v), r.Lessons
-	if v.Kind == analysis.Confirmed {
-		report.Best = &jsonBest{v.Best.Number, v.Result.Value}
-	} else if v.Best != nil {
-		report.Best = &jsonBest{v.Best.Number, analysis.Value(r, *v.Best)}
-	}
+	report.Best, report.Bottleneck = newJSONBest(r, v), bottleneck(r, v)
 	if result, out := v.Result, &report.Verdict; result != nil {
 		out.Finalist, out.Launches, out.LaunchesWanted, out.Gain, out.Drift = result.Finalist.Number, result.Pairs(), r.Confirm.Launches, result.Gain, result.Drift
 	}
@@ -128,7 +137,7 @@ func (report *jsonReport) conclude(r *record.Record) {
 	}
 }
 
-func newJSONTrial(t record.Trial) jsonTrial {
+func newJSONTrial(r *record.Record, t record.Trial) jsonTrial {
 	address := host.Address{Host: host.Loopback, Port: cmp.Or(t.Port, "{port}")}
 	asLaunched := func(settings map[string]space.Value) map[string]string {
 		texts := map[string]string{}
@@ -144,6 +153,6 @@ func newJSONTrial(t record.Trial) jsonTrial {
 		Origin: t.Origin, Leader: t.Leader, Repeats: t.Repeats, Started: t.Started, Ended: t.Ended,
 		Model: t.Config.Model, Flags: asLaunched(t.Config.Flags), Env: asLaunched(t.Config.Env), Argv: t.Commands[0].Meeting(cmp.Or(t.HeadPort, host.HeadPort)).At(address).Argv,
 		Score: t.Score, StartupS: t.StartupS, Results: append([]record.Result{}, t.Results...), Soak: t.Soak, Shortened: t.Shortened,
-		Failure: t.Failure, Reported: t.Reported, Overrides: t.Overrides, Warnings: slices.Concat(t.Cautions, t.Warnings, Overrides(t)),
+		Failure: t.Failure, Reported: t.Reported, Overrides: t.Overrides, Warnings: slices.Concat(t.Cautions, t.Warnings, Surprises(r, t)), NCCL: t.NCCL,
 	}
 }

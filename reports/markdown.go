@@ -36,6 +36,7 @@ func Markdown(r *record.Record) []byte {
 	}
 	p.confirmation(r, v)
 	p.effects(r, v)
+	p.bottleneck(r, v)
 	p.tradeOffs(r)
 	p.ranking(r)
 	p.failures(r)
@@ -43,6 +44,7 @@ func Markdown(r *record.Record) []byte {
 	p.pruned(r)
 	p.warnings(r, v)
 	p.setup(r)
+	p.nccl(r, v)
 	return []byte(strings.TrimSuffix(p.String(), "\n"))
 }
 

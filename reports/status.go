@@ -71,11 +71,7 @@ func NewStatus(run *record.Status, now time.Time) Status {
 	for _, slot := range r.Slots {
 		s.Hosts = append(s.Hosts, newHostStatus(r, slot.Name, now))
 	}
-	if v := analysis.Conclude(r); v.Kind == analysis.Confirmed {
-		s.Best = &jsonBest{v.Best.Number, v.Result.Value}
-	} else if v.Best != nil {
-		s.Best = &jsonBest{v.Best.Number, analysis.Value(r, *v.Best)}
-	}
+	s.Best = newJSONBest(r, analysis.Conclude(r))
 	return s
 }
 

@@ -88,15 +88,6 @@ func headline(r *record.Record, t record.Trial) record.Result {
 
 type difference struct{ setting, from, to string }
 
-// Overrides says which of a trial's flags the engine changed.
-func Overrides(t record.Trial) []string {
-	var lines []string
-	for _, o := range t.Overrides {
-		lines = append(lines, Plain(fmt.Sprintf("the engine overrode %s=%s, and ran with %s", o.Flag, o.Given, o.Used)))
-	}
-	return lines
-}
-
 // Changes lists, as name=value, where a trial departs from the baseline.
 func Changes(r *record.Record, t record.Trial) []string {
 	var changes []string

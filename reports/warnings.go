@@ -26,11 +26,14 @@ func (p *page) warnings(r *record.Record, v analysis.Verdict) {
 		for _, w := range t.Warnings {
 			add(where, w)
 		}
-		for i, w := range Overrides(t) { // once for each flag, since a range would fill the page
+		for i, w := range overrides(t) { // once for each flag, since a range would fill the page
 			if flag := t.Overrides[i].Flag; counts || !overridden[flag] {
 				overridden[flag] = true
 				add(where, w)
 			}
+		}
+		for _, w := range slices.Concat(analysis.Ignored(t), analysis.Fallbacks(r, t)) {
+			add(where, w)
 		}
 		if !counts {
 			continue

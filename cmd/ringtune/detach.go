@@ -33,12 +33,14 @@ type order struct {
 	At        place
 	SSHConfig string   // on the user's machine
 	Selves    []string // the destinations in hosts that are At.Host
+	NCCLDebug bool
 	Zone      zone
 	Patience  string // the user's patienceVariable
 }
 
 // runUnattended starts a campaign detached, on at.Host or on this machine.
-func runUnattended(ctx context.Context, file string, at place, sshConfig string) error {
+func runUnattended(ctx context.Context, file string, options runOptions) error {
+	at, sshConfig := options.at, options.sshConfig
 	if at.Host == "local" { // as in hosts
 		at.Host = ""
 	}
@@ -50,7 +52,7 @@ func runUnattended(ctx context.Context, file string, at place, sshConfig string)
 		return err
 	}
 	at.Dir = cmp.Or(at.Dir, defaultDir(c.Name))
-	o := order{Parcel: parcel, At: at, SSHConfig: sshConfig, Zone: zoneAt(c.Budget.Until, time.Now()), Patience: os.Getenv(patienceVariable)}
+	o := order{Parcel: parcel, At: at, SSHConfig: sshConfig, NCCLDebug: options.ncclDebug, Zone: zoneAt(c.Budget.Until, time.Now()), Patience: os.Getenv(patienceVariable)}
 	signal.Reset(syscall.SIGHUP) // a terminal that closes during the checks ends this process, and not the run
 	if at.Host == "" {
 		return startDetached(ctx, o)
@@ -148,7 +150,7 @@ func carryOut() int {
 	c, err := o.Parcel.Unpack(filepath.Join(o.At.path(), inputsName))
 	if err == nil {
 		o.settle(c)
-		err = runCampaign(ctx, c, runOptions{at: o.At, sshConfig: o.SSHConfig, report: report})
+		err = runCampaign(ctx, c, runOptions{at: o.At, sshConfig: o.SSHConfig, ncclDebug: o.NCCLDebug, report: report})
 	}
 	return conclude(ctx, err, "ringtune run")
 }

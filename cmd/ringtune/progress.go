@@ -57,7 +57,7 @@ func (p *progress) warnings(t record.Trial) {
 		p.printf("warning: %s", warning)
 	}
 	if t.Phase != record.Confirm {
-		for _, warning := range reports.Overrides(t) {
+		for _, warning := range reports.Surprises(p.record, t) {
 			p.printf("warning: %s", warning)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 
 const (
 	remoteRole     = "remote"
-	requestVersion = 1 // raise it when a request or an order changes
+	requestVersion = 2 // raise it when a request or an order changes
 )
 
 // request is what ringtune asks of its copy on a host, in one line on stdin: a command line, or a run.

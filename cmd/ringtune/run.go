@@ -27,8 +27,7 @@ import (
 const queuePatience = 15 * time.Second // of a detached run's starter, with hosts that have to be waited for
 
 func newRunCommand() *cobra.Command {
-	var at place
-	var sshConfig string
+	var o runOptions
 	var detached bool
 	cmd := &cobra.Command{
 		Use:   "run FILE",
@@ -37,24 +36,25 @@ func newRunCommand() *cobra.Command {
 			"  ringtune run campaign.yaml --on gpu-box",
 		Args: oneArgument("the campaign file"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("on") && at.Host == "" {
+			if cmd.Flags().Changed("on") && o.at.Host == "" {
 				return usagef("--on is empty; name an ssh destination")
 			}
-			if detached || at.Host != "" {
-				return runUnattended(cmd.Context(), args[0], at, sshConfig)
+			if detached || o.at.Host != "" {
+				return runUnattended(cmd.Context(), args[0], o)
 			}
 			c, err := configs.Load(args[0], os.LookupEnv)
 			if err != nil {
 				return err
 			}
-			at.Dir = cmp.Or(at.Dir, defaultDir(c.Name))
-			return runCampaign(cmd.Context(), c, runOptions{at: at, sshConfig: sshConfig})
+			o.at.Dir = cmp.Or(o.at.Dir, defaultDir(c.Name))
+			return runCampaign(cmd.Context(), c, o)
 		},
 	}
-	cmd.Flags().StringVar(&at.Dir, "out", "", "the run's `DIR` (default runs/NAME)")
+	cmd.Flags().StringVar(&o.at.Dir, "out", "", "the run's `DIR` (default runs/NAME)")
 	cmd.Flags().BoolVar(&detached, "detach", false, "return once the run has begun, and let it outlive the terminal")
-	cmd.Flags().StringVar(&at.Host, "on", "", "send the campaign to `HOST` over ssh and run it there, detached")
-	addSSHConfigFlag(cmd, &sshConfig)
+	cmd.Flags().StringVar(&o.at.Host, "on", "", "send the campaign to `HOST` over ssh and run it there, detached")
+	cmd.Flags().BoolVar(&o.ncclDebug, "nccl-debug", false, "have NCCL log its NET, COLL and GRAPH subsystems too, which can cost throughput")
+	addSSHConfigFlag(cmd, &o.sshConfig)
 	return cmd
 }
 
@@ -63,6 +63,7 @@ func defaultDir(name string) string { return filepath.Join("runs", name) }
 type runOptions struct {
 	at        place // on this machine, by whatever name the user knows it
 	sshConfig string
+	ncclDebug bool
 	report    func(detach.Stage) // to the starter of a detached run; otherwise nil
 }
 
@@ -129,6 +130,10 @@ func (s *session) run(ctx context.Context) error {
 	plan, err := tuner.NewPlan(ctx, s.campaign, slots, learned.Dir())
 	if err != nil {
 		return err
+	}
+
+	if plan.NCCLDebug = s.ncclDebug; s.ncclDebug {
+		plan.Warnings = append(plan.Warnings, "with --nccl-debug NCCL logs every call, so throughput may read low; leave it off for figures that you will quote")
 	}
 
 	dir := s.at.path()

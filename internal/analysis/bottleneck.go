@@ -1,0 +1,205 @@
+package analysis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/nccllog"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/space"
+)
+
+// Bound is what holds a measurement back.
+type Bound string
+
+// The bounds.
+const (
+	ByClient        Bound = "client"
+	ByKVCapacity    Bound = "kv_capacity"
+	ByCompute       Bound = "compute"
+	ByCommunication Bound = "communication"
+	ByUnknown       Bound = "unknown"
+)
+
+// Bottleneck is a suggestion from a few readings. It is no profile.
+type Bottleneck struct {
+	Bound    Bound    `json:"bound"`
+	Trial    int      `json:"trial"`
+	Level    string   `json:"level"`
+	Reason   string   `json:"reason"`
+	Evidence []string `json:"evidence"`
+	Next     []string `json:"next"`
+}
+
+// These are rules of thumb. A GPU that spins in a collective counts as busy, and draws little power.
+const (
+	busyPct    = 80
+	slackPct   = 60
+	lowPower   = 0.60 // of the limit
+	highPower  = 0.80
+	fullCache  = 0.90
+	tightCache = 0.75 // full enough to explain preemptions
+	clientCPU  = 0.80 // of the host's cores
+	clientLagS = 0.1
+)
+
+// signs are the readings of one window. A negative number is unknown.
+type signs struct {
+	record.Result
+	vllm, searchedNCCL bool
+	cpus, nodes        int
+	watts, limit, busy float64
+	queued, cache      float64
+	interconnect       host.Interconnect
+	nccl               nccllog.Summary
+	fallbacks          []string
+}
+
+// Diagnose suggests what bounds one of a trial's results.
+func Diagnose(r *record.Record, t record.Trial, result record.Result) Bottleneck {
+	s := readSigns(r, t, result)
+	b := s.judge()
+	b.Trial, b.Level, b.Evidence = t.Number, result.Name(), s.evidence()
+	if b.Bound != ByKVCapacity && b.Bound != ByClient && s.queued >= 1 && s.cache >= 0 && s.cache < tightCache {
+		b.Next = append(b.Next, "Requests wait while the KV cache has room, so raise "+s.flag("max-running-requests", "max-num-seqs")+".")
+	}
+	if s.queued < 0 && s.cache < 0 && r.Engine == "sglang" {
+		b.Next = append(b.Next, "SGLang shows its queue and its KV cache only with enable-metrics; add that flag to rule them out.")
+	}
+	return b
+}
+
+func readSigns(r *record.Record, t record.Trial, result record.Result) signs {
+	mean := func(figure func(host.GPUUsage) *float64) float64 {
+		sum := 0.0
+		for _, g := range result.GPUs {
+			if figure(g) == nil {
+				return -1
+			}
+			sum += *figure(g)
+		}
+		if len(result.GPUs) == 0 {
+			return -1
+		}
+		return sum / float64(len(result.GPUs))
+	}
+	said := func(name string) float64 {
+		if x, ok := result.Engine[name]; ok {
+			return x
+		}
+		return -1
+	}
+	s := signs{
+		Result: result, vllm: r.Engine == "vllm", nodes: len(t.Commands), queued: said("queued"), cache: said("kv_usage"), fallbacks: Fallbacks(r, t),
+		watts: mean(func(g host.GPUUsage) *float64 { return g.PowerW }),
+		limit: mean(func(g host.GPUUsage) *float64 { return g.PowerLimitW }),
+		busy:  mean(func(g host.GPUUsage) *float64 { return g.UtilizationPct }),
+	}
+	if nodes := nodesOf(r, t); nodes != nil {
+		if s.cpus = nodes[0].CPUs; len(result.GPUs) > len(nodes) {
+			s.interconnect = nodes[0].Topology.Interconnect(len(result.GPUs) / len(nodes))
+		}
+	}
+	s.searchedNCCL = slices.ContainsFunc(r.Params, func(p space.Param) bool {
+		return slices.ContainsFunc(p.Settings(), func(name string) bool { return strings.HasPrefix(name, "NCCL_") })
+	})
+	if t.NCCL != nil {
+		s.nccl = *t.NCCL
+	}
+	return s
+}
+
+// power is the share of the limit that is drawn.
+func (s signs) power() float64 {
+	if s.watts < 0 || s.limit <= 0 {
+		return -1
+	}
+	return s.watts / s.limit
+}
+
+func (s signs) flag(sglang, vllm string) string {
+	if s.vllm {
+		return vllm
+	}
+	return sglang
+}
+
+func (s signs) judge() Bottleneck {
+	verdict := func(bound Bound, reason string, next ...string) Bottleneck {
+		return Bottleneck{Bound: bound, Reason: reason, Next: next}
+	}
+	const moreLoad = "Raise the workload's concurrency or rate, and see whether throughput follows."
+	power, waiting := s.power(), s.queued >= 1
+	switch {
+	case s.cpus > 0 && s.Client.CPU > clientCPU*float64(s.cpus), s.Rate == 0 && s.Client.LagS > clientLagS && !waiting:
+		return verdict(ByClient, "the load generator was short of CPU", "Free some cores on the host, or stream less often with stream-interval.")
+	case s.cache >= fullCache && waiting, s.cache >= tightCache && s.Engine["preemptions"] > 0:
+		return verdict(ByKVCapacity, "the KV cache was full, and requests waited or were preempted",
+			"Give the cache more room, with a higher "+s.flag("mem-fraction-static", "gpu-memory-utilization")+", or smaller CUDA graphs and prefill chunks.",
+			"If a change in the model's output is acceptable, try an 8-bit kv-cache-dtype.")
+	case power >= highPower && s.busy >= slackPct:
+		return verdict(ByCompute, "the GPUs were busy, and drew close to their power limit",
+			"Search the attention and MoE backends. NCCL's variables are unlikely to help.",
+			"Beyond that it takes quantisation, speculative decoding or more GPUs.")
+	case s.busy >= busyPct && power >= 0 && power < lowPower && s.exchangesSlowly():
+		return verdict(ByCommunication, "the GPUs were busy but drew little power, as they do while waiting in a collective", s.communicationAdvice()...)
+	case s.Rate > 0 && !waiting && s.Metrics["requests_s"] >= 0.9*s.Rate:
+		return verdict(ByClient, "the server kept up with the rate that it was offered", moreLoad)
+	case s.queued >= 0 && !waiting && (s.busy >= 0 && s.busy < slackPct || power >= 0 && power < lowPower):
+		return verdict(ByClient, "no request waited, and the GPUs had capacity to spare", moreLoad)
+	case s.busy >= 0 && s.busy < slackPct:
+		return verdict(ByUnknown, "the GPUs were often idle, so they may wait for the engine's CPU or for requests",
+			"Check that CUDA graphs cover the batch, and that scheduling overlaps with the GPU's work.", moreLoad)
+	case power < 0 || s.busy < 0:
+		return verdict(ByUnknown, "the GPUs' power and utilisation could not be read")
+	}
+	return verdict(ByUnknown, "the readings point to no single limit", moreLoad)
+}
+
+// exchangesSlowly reports whether ranks talk over anything but NVLink, where low power more likely means small batches.
+func (s signs) exchangesSlowly() bool {
+	if len(s.GPUs) < 2 || s.nccl.Ranks == 1 {
+		return false
+	}
+	return s.nodes > 1 || len(s.fallbacks) > 0 || s.nccl.Uses(nccllog.SHM) || !slices.Contains([]host.Interconnect{host.NVSwitch, host.NVLinkMesh}, s.interconnect)
+}
+
+func (s signs) communicationAdvice() []string {
+	var next []string
+	if len(s.fallbacks) > 0 {
+		next = append(next, "First mend NCCL's fall-back to a slower transport.")
+	} else if s.nccl.Uses(nccllog.SHM) {
+		next = append(next, "Some GPUs exchange data through host memory, so try NCCL_P2P_LEVEL=SYS.")
+	}
+	if !s.searchedNCCL {
+		next = append(next, "Search NCCL's transports and channels, with search.nccl: auto.")
+	}
+	return append(next, "Look for a slow link with ringtune doctor --bandwidth.",
+		"Exchange less: trade tensor parallelism for pipeline or data parallelism, if the model fits.")
+}
+
+var interconnects = map[host.Interconnect]string{
+	host.PCIeOnly: "PCIe only", host.NVLinkPairs: "NVLink in groups, and PCIe between those", host.NVLinkMesh: "NVLink", host.NVSwitch: "NVSwitch",
+}
+
+func (s signs) evidence() []string {
+	all := []string{}
+	add := func(known bool, format string, args ...any) {
+		if known {
+			all = append(all, fmt.Sprintf(format, args...))
+		}
+	}
+	add(s.power() >= 0, "each GPU drew %.0f W of %.0f W (%.0f%%)", s.watts, s.limit, 100*s.power())
+	add(s.busy >= 0, "utilisation was %.0f%%", s.busy)
+	add(s.interconnect != "", "the GPUs are joined by %s", interconnects[s.interconnect])
+	add(s.nccl.Route() != "", "NCCL used %s", s.nccl.Route())
+	add(s.queued >= 0, "%s requests waited on average", goal.Number(s.queued))
+	add(s.cache >= 0, "the KV cache peaked at %.0f%%", 100*s.cache)
+	add(s.Engine["preemptions"] > 0, "%.0f requests were preempted", s.Engine["preemptions"])
+	add(s.cpus > 0 && s.Client.CPU > 0, "the client used %.1f of %d cores", s.Client.CPU, s.cpus)
+	add(s.Client.LagS > clientLagS, "the client ran %.0f ms behind", 1000*s.Client.LagS)
+	return all
+}

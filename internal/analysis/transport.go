@@ -1,0 +1,200 @@
+package analysis
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/nccllog"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/space"
+)
+
+// wiring is what a trial's NCCL did, beside what its hardware offered and its variables asked for.
+type wiring struct {
+	*nccllog.Summary
+	trial    record.Trial
+	nodes    []host.Facts
+	baseline *wiring // nil for the baseline itself, and where its NCCL logged nothing
+}
+
+func newWiring(r *record.Record, t record.Trial) *wiring {
+	if t.NCCL == nil {
+		return nil
+	}
+	w := &wiring{Summary: t.NCCL, trial: t, nodes: nodesOf(r, t)}
+	if baseline := r.Baseline(t.Slot); baseline != nil && baseline.Number != t.Number {
+		w.baseline = newWiring(r, *baseline)
+	}
+	return w
+}
+
+// nodesOf returns the facts of a trial's nodes. Where the first one's paths were unknown, it takes those that NCCL dumped.
+func nodesOf(r *record.Record, t record.Trial) []host.Facts {
+	for _, slot := range r.Hosts() {
+		if slot.Name != t.Slot || len(slot.Nodes) == 0 {
+			continue
+		}
+		nodes := slices.Clone(slot.Nodes)
+		if baseline := r.Baseline(t.Slot); baseline != nil && baseline.Topology != nil && nodes[0].Topology.Interconnect(0) == "" {
+			nodes[0].Topology = *baseline.Topology
+		}
+		return nodes
+	}
+	return nil
+}
+
+// value returns a variable as the server had it, whoever set it.
+func (w *wiring) value(name string) string {
+	if read, ok := w.Read[name]; ok {
+		return read
+	}
+	v, named := w.trial.Config.Env[name]
+	if v.Kind != space.Unset {
+		return v.Text
+	}
+	for _, node := range w.nodes {
+		for _, own := range node.Inherited {
+			if own.Name == name && !(named && own.Source == host.FromEnvironment) {
+				return own.Value
+			}
+		}
+	}
+	return ""
+}
+
+// asBaseline reports whether the baseline logged a start-up with the same values of some variables.
+func (w *wiring) asBaseline(names ...string) bool {
+	return w.baseline != nil && w.baseline.Ranks == w.Ranks && len(w.baseline.Transports) > 0 &&
+		!slices.ContainsFunc(names, func(name string) bool { return w.value(name) != w.baseline.value(name) })
+}
+
+// distances are NCCL's levels, nearest first. NCCL counts nvidia-smi's NODE as PHB.
+var distances = []string{"LOC", "NVL", "PIX", "PXB", "PHB", "SYS"}
+
+// within reports whether a level, or else NCCL's usual one, reaches over a path. An unknown path is out of reach.
+func within(path host.Path, level string) bool {
+	if path.NVLink() {
+		path = "NVL"
+	}
+	if n, err := strconv.Atoi(level); err == nil {
+		level = []string{"LOC", "PIX", "PXB", "PHB", "SYS"}[max(0, min(n, 4))]
+	} else if !slices.Contains(distances, level) {
+		level = "PXB"
+	}
+	distance := slices.Index(distances, strings.Replace(string(path), "NODE", "PHB", 1))
+	return distance > 0 && distance <= slices.Index(distances, level)
+}
+
+// Fallbacks says where a trial's NCCL took a slower way than its hardware offers and its variables ask for.
+func Fallbacks(r *record.Record, t record.Trial) []string {
+	w := newWiring(r, t)
+	if w == nil {
+		return nil
+	}
+	return slices.DeleteFunc([]string{w.lostP2P(), w.lostNVLS(), w.lostRDMA(), w.lostGPUDirect()}, func(s string) bool { return s == "" })
+}
+
+func (w *wiring) lostP2P() string {
+	const fix = "; run ringtune doctor, and look at ACS, the IOMMU and the driver's support for P2P"
+	level := w.value("NCCL_P2P_LEVEL")
+	if w.value("NCCL_P2P_DISABLE") == "1" || !within("NV", level) {
+		return ""
+	}
+	known := len(w.Detours) > 0
+	for _, d := range w.Detours {
+		path := w.path(d)
+		if known = known && path != ""; within(path, level) {
+			return fmt.Sprintf("NCCL fell back from P2P to host memory (SHM) between GPUs %d and %d%s, although their path (%s) allows P2P%s", d.GPUs[0], d.GPUs[1], w.on(d.Node), path, fix)
+		}
+	}
+	switch {
+	case known || !w.Uses(nccllog.SHM):
+	case level == "SYS":
+		return "NCCL fell back from P2P to host memory (SHM), although NCCL_P2P_LEVEL is SYS" + fix
+	case w.asBaseline("NCCL_P2P_LEVEL", "NCCL_P2P_DISABLE") && !w.baseline.Uses(nccllog.SHM):
+		return "NCCL fell back from P2P to host memory (SHM), which the baseline did not" + fix
+	}
+	return ""
+}
+
+func (w *wiring) path(d nccllog.Detour) host.Path {
+	if d.Node >= len(w.nodes) {
+		return ""
+	}
+	seats := w.nodes[d.Node].Topology.GPUs
+	seat := func(index int) int {
+		return slices.IndexFunc(seats, func(s host.Seat) bool { return s.Index == index })
+	}
+	if a, b := seat(d.GPUs[0]), seat(d.GPUs[1]); a >= 0 && b >= 0 && b < len(seats[a].Peers) {
+		return seats[a].Peers[b]
+	}
+	return ""
+}
+
+func (w *wiring) on(node int) string {
+	if len(w.nodes) < 2 {
+		return ""
+	}
+	return fmt.Sprintf(" of node %d", node)
+}
+
+func (w *wiring) lostNVLS() string {
+	if w.value("NCCL_NVLS_ENABLE") != "1" || w.Channels == 0 || w.NVLS > 0 || w.Ranks < 3 || len(w.nodes) == 0 ||
+		w.nodes[0].Topology.Interconnect(0) != host.NVSwitch || len(w.nodes[0].GPUs) == 0 || w.nodes[0].GPUs[0].SM < 90 {
+		return ""
+	}
+	return "NCCL ran without NVLS, although NCCL_NVLS_ENABLE is 1; check that Fabric Manager is running"
+}
+
+func (w *wiring) lostRDMA() string {
+	off := func(name string) bool { return w.value(name) == "1" }
+	switch {
+	case !w.Uses(nccllog.NetSocket):
+	case len(w.nodes) == 1 && !off("NCCL_SHM_DISABLE"):
+		return "NCCL fell back to sockets (NET/Socket) between the GPUs of one node; its ranks must share /dev/shm and a host name, so in a container use --ipc=host"
+	case len(w.nodes) == 1, off("NCCL_IB_DISABLE"), strings.EqualFold(w.value("NCCL_NET"), "Socket"):
+	case w.everyNode(hasRDMA), w.asBaseline("NCCL_IB_DISABLE", "NCCL_NET") && !w.baseline.Uses(nccllog.NetSocket) && w.baseline.Nodes > 1:
+		return "NCCL fell back from RDMA to sockets (NET/Socket) between the nodes; check NCCL_IB_HCA, libibverbs and, in a container, /dev/infiniband. NCCL_NET=IB makes this an error"
+	}
+	return ""
+}
+
+// hasRDMA counts an adapter of unknown kind, since nvidia-smi lists no others.
+func hasRDMA(t host.Topology) bool {
+	return slices.ContainsFunc(t.NICs, func(n host.NIC) bool { return !n.Down && n.Fabric != host.Ethernet })
+}
+
+func (w *wiring) lostGPUDirect() string {
+	level := w.value("NCCL_NET_GDR_LEVEL")
+	near := func(t host.Topology) bool {
+		return len(t.GPUs) > 0 && !slices.ContainsFunc(t.GPUs, func(s host.Seat) bool {
+			return !slices.ContainsFunc(s.NICs, func(p host.Path) bool { return within(p, level) })
+		})
+	}
+	if w.Uses(nccllog.IB) && !w.Uses(nccllog.IBDirect) && (w.everyNode(near) || w.asBaseline("NCCL_NET_GDR_LEVEL") && w.baseline.Uses(nccllog.IBDirect)) {
+		return "NCCL fell back from GPUDirect RDMA to host memory (NET/IB without GDRDMA); load nvidia-peermem, or use a driver and kernel with DMA-BUF"
+	}
+	return ""
+}
+
+func (w *wiring) everyNode(holds func(host.Topology) bool) bool {
+	return len(w.nodes) > 0 && !slices.ContainsFunc(w.nodes, func(f host.Facts) bool { return !holds(f.Topology) })
+}
+
+// Ignored says which of a trial's variables did not reach NCCL as they were given.
+func Ignored(t record.Trial) []string {
+	if t.NCCL == nil {
+		return nil
+	}
+	var lines []string
+	for _, name := range t.NCCL.Misread {
+		lines = append(lines, fmt.Sprintf("NCCL read %s as %s, not %s; correct the value, or see whether the engine overwrites it", name, t.NCCL.Read[name], t.Commands[0].Env[name]))
+	}
+	for _, name := range t.NCCL.Unread {
+		lines = append(lines, fmt.Sprintf("NCCL never read %s, so it did nothing", name))
+	}
+	return lines
+}
