@@ -7,6 +7,7 @@ import (
 
 	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/supervise"
 	"github.com/ringtune/ringtune/internal/wire"
 	"github.com/ringtune/ringtune/space"
 )
@@ -64,7 +65,9 @@ func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs i
 	}
 	if python != "" {
 		return s.probe(ctx, l, cmd, [][]string{engine.PythonProbe(python)}, func(reply wire.ExecReply) bool {
-			engine.ReadPython(reply.Output, facts)
+			if engine.ReadPython(reply.Output, facts); reply.Code != 0 && facts.NCCLVersion == "" {
+				facts.Notes = append(facts.Notes, fmt.Sprintf("%s did not tell its versions (%s)", python, supervise.Gist(reply.Output)))
+			}
 			return true
 		})
 	}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ringtune/ringtune/internal/doctor"
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/launcher"
@@ -38,12 +39,14 @@ func (p *Plan) lease(ctx context.Context, setup record.Setup, dir string) error 
 }
 
 func (p *Plan) checkHosts() error {
+	var nodes []doctor.Node
 	for _, h := range p.Hosts {
 		for rank, node := range h.Nodes {
 			name := h.Name
 			if len(h.Nodes) > 1 {
 				name = fmt.Sprintf("node %d of %s", rank, name)
 			}
+			nodes = append(nodes, doctor.Node{Name: name, Facts: &node})
 			for _, note := range node.Notes {
 				p.Warnings = append(p.Warnings, name+": "+note)
 			}
@@ -61,6 +64,9 @@ func (p *Plan) checkHosts() error {
 		if difference := unlike(p.Hosts[0].Nodes, h.Nodes); difference != "" {
 			return fmt.Errorf("%s and %s differ in %s, so their trials could not be compared; give each its own campaign", p.Hosts[0].Name, h.Name, difference)
 		}
+	}
+	for _, finding := range doctor.Quick(nodes) {
+		p.Warnings = append(p.Warnings, finding.String())
 	}
 	return nil
 }
@@ -80,7 +86,7 @@ func (p *Plan) streams() int {
 
 // software leaves out what the nodes of one server need not share.
 func software(f host.Facts) host.Facts {
-	return host.Facts{EngineVersion: f.EngineVersion, NCCLVersion: f.NCCLVersion, Model: f.Model, Images: f.Images}
+	return host.Facts{EngineVersion: f.EngineVersion, NCCLVersion: f.NCCLVersion, NCCLLibrary: f.NCCLLibrary, Model: f.Model, Images: f.Images}
 }
 
 // gpuFact lists the values that a node's GPUs have for a figure, where it is known.
@@ -93,6 +99,16 @@ func gpuFact(node host.Facts, figure func(host.GPU) (float64, string)) string {
 	}
 	slices.Sort(values)
 	return strings.Join(slices.Compact(values), " and ")
+}
+
+// ncclBeside gives a node's NCCL version where it compares with another's. That of a library that was loaded
+// need not be that of the package beside it, which is all that some records and hosts have.
+func ncclBeside(node, other host.Facts) string {
+	if (node.NCCLLibrary == "") != (other.NCCLLibrary == "") {
+		return ""
+	}
+	release, _, _ := strings.Cut(node.NCCLVersion, ".post")
+	return release
 }
 
 // unlike names a difference that would make two places measure differently.
@@ -109,7 +125,7 @@ func unlike(a, b []host.Facts) string {
 			{"power limit", gpuFact(a[i], power), gpuFact(b[i], power)},
 			{"platform", a[i].Platform, b[i].Platform},
 			{"engine version", a[i].EngineVersion, b[i].EngineVersion},
-			{"NCCL version", a[i].NCCLVersion, b[i].NCCLVersion},
+			{"NCCL version", ncclBeside(a[i], b[i]), ncclBeside(b[i], a[i])},
 			{"driver", a[i].Driver, b[i].Driver},
 			{"the model's files", a[i].Model, b[i].Model},
 		} {

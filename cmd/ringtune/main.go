@@ -108,7 +108,7 @@ func newRootCommand() (root *cobra.Command, parsed *bool) {
 		PersistentPreRun: func(*cobra.Command, []string) { *parsed = true },
 	}
 	root.AddCommand(newDemoCommand(), newPlanCommand(), newRunCommand(), newReportCommand(), newBenchCommand(), newDiagnoseCommand(), newRulesCommand())
-	root.AddCommand(newStatusCommand(), newStopCommand(), newExportCommand())
+	root.AddCommand(newStatusCommand(), newStopCommand(), newExportCommand(), newDoctorCommand())
 	return root, parsed
 }
 

@@ -1,0 +1,219 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+// A check looks at one node.
+type check struct {
+	id    string
+	quick bool // plan and run make it too; they have their own for the rest
+	find  func(f *host.Facts) []Finding
+}
+
+var checks = []check{
+	{"setup", false, setup},
+	{"no-gpu", false, noGPU},
+	{"pcie-link", true, narrowLinks},
+	{"p2p", true, refusedP2P},
+	{"iommu", true, iommu},
+	{"acs", true, acs},
+	{"network", true, network},
+	{"shm", true, sharedMemory},
+	{"private-ipc", true, privateIPC},
+	{"memlock", true, lockedMemory},
+	{"open-files", false, openFiles},
+	{"processes", true, processes},
+	{"foreign-process", true, foreign},
+	{"throttle", true, throttled},
+	{"power-limit", true, powerLimits},
+	{"nccl-version", false, ncclVersion},
+}
+
+func (c check) on(n Node) []Finding {
+	found := c.find(n.Facts)
+	for i := range found {
+		found[i].Check, found[i].Host = c.id, n.Name
+	}
+	return found
+}
+
+const (
+	leastSharedMiB = 1024 // as NCCL's manual advises for containers
+	leastFiles     = 4096
+	leastProcesses = 4096 // threads count too, and each rank has dozens
+)
+
+func one(level Level, text, fix string) []Finding {
+	return []Finding{{Level: level, Text: text, Fix: fix}}
+}
+
+// setup passes on what the agent said, where a fix follows the last semicolon.
+func setup(f *host.Facts) (found []Finding) {
+	for i, text := range slices.Concat(f.Problems, f.Notes) {
+		finding := Finding{Level: Note, Text: text}
+		if i < len(f.Problems) {
+			finding.Level = Problem
+		}
+		if at := strings.LastIndex(text, "; "); at > 0 {
+			finding.Text, finding.Fix = text[:at], text[at+2:]
+		}
+		found = append(found, finding)
+	}
+	return found
+}
+
+func noGPU(f *host.Facts) []Finding {
+	switch {
+	case len(f.GPUs) > 0:
+		return nil
+	case f.GPUError == "":
+		return one(Problem, "CUDA_VISIBLE_DEVICES hides every GPU", "unset it, or number the GPUs as nvidia-smi -L does")
+	}
+	return one(Problem, "no GPU can be read ("+f.GPUError+")", "install NVIDIA's driver, and see that nvidia-smi works in a non-interactive shell")
+}
+
+func ncclVersion(f *host.Facts) []Finding {
+	if f.NCCLVersion != "" {
+		return nil
+	}
+	return one(Unknown, "no NCCL was found", "name the engine's interpreter with --python")
+}
+
+func hasRDMA(f *host.Facts) bool {
+	return f.Topology.Fabric() == host.InfiniBand || f.Topology.Fabric() == host.RoCE
+}
+
+func network(f *host.Facts) (found []Finding) {
+	if f.Health.RDMAHidden {
+		found = one(Problem, "the host has RDMA adapters and the server sees no /dev/infiniband, so NCCL would fall back to sockets between nodes",
+			"give the container or pod that device; on a bare host, load the module ib_uverbs")
+	}
+	var down []string
+	for _, nic := range f.Topology.NICs {
+		if nic.Down && nic.Fabric != host.Ethernet {
+			down = append(down, nic.Name)
+		}
+	}
+	if down != nil {
+		found = append(found, one(Note, "RDMA adapters with no active port: "+strings.Join(down, ", "), "if they are cabled, look at ibstat and the subnet manager")...)
+	}
+	return found
+}
+
+func sharedMemory(f *host.Facts) []Finding {
+	switch h := f.Health; {
+	case h.SharedMiB == nil || h.SharedFreeMiB == nil:
+		return nil
+	case *h.SharedMiB < leastSharedMiB:
+	case *h.SharedFreeMiB < leastSharedMiB/2:
+		return one(Problem, fmt.Sprintf("/dev/shm has %d of its %d MiB free, and NCCL and the engines pass data through it", *h.SharedFreeMiB, *h.SharedMiB),
+			"see what fills it with du -a /dev/shm, and remove what nobody uses")
+	default:
+		return nil
+	}
+	fix := "enlarge it with mount -o remount,size=32g /dev/shm"
+	if f.Health.PrivateIPC || f.Fittings != nil {
+		fix = "start the container with --ipc=host or --shm-size=32g, or give a pod an emptyDir in memory there"
+	}
+	return one(Problem, fmt.Sprintf("/dev/shm holds only %d MiB, and NCCL and the engines pass data through it", *f.Health.SharedMiB), fix)
+}
+
+func privateIPC(f *host.Facts) []Finding {
+	if !f.Health.PrivateIPC {
+		return nil
+	}
+	return one(Note, "the server has a private IPC namespace, so it shares no memory with other containers", "if its ranks are in several, start them with --ipc=host")
+}
+
+func limitFix(f *host.Facts, name, value string) string {
+	if f.Fittings != nil || f.Health.PrivateIPC {
+		return fmt.Sprintf("set %s to %s in /etc/security/limits.conf, and for a container with --ulimit", name, value)
+	}
+	return fmt.Sprintf("set %s to %s in /etc/security/limits.conf, and log in again", name, value)
+}
+
+func lockedMemory(f *host.Facts) []Finding {
+	const plentyKiB = 16 << 20
+	locked := f.Health.LockedKiB
+	if locked == nil || *locked < 0 || *locked >= plentyKiB || !hasRDMA(f) {
+		return nil
+	}
+	return one(Problem, fmt.Sprintf("a process may lock only %d KiB, and RDMA can fail to register its buffers", *locked), limitFix(f, "memlock", "unlimited"))
+}
+
+func openFiles(f *host.Facts) []Finding {
+	if f.OpenFiles <= 0 || f.OpenFiles >= leastFiles {
+		return nil
+	}
+	return one(Problem, fmt.Sprintf("a process may open only %d files, and each stream takes one", f.OpenFiles), limitFix(f, "nofile", "1048576"))
+}
+
+func processes(f *host.Facts) []Finding {
+	most := f.Health.Processes
+	if most == nil || *most < 0 || *most >= leastProcesses {
+		return nil
+	}
+	return one(Problem, fmt.Sprintf("this user may run only %d processes and threads", *most), limitFix(f, "nproc", "unlimited"))
+}
+
+// occupied says what others have on each GPU. In a container their processes are hidden, and memory or load tells.
+func occupied(f *host.Facts) (g grouped[int]) {
+	const heldMiB, busyPct = 1024, 50 // above what a driver reserves, and what a desktop draws
+	for _, t := range f.Health.Tenants {
+		g.add(fmt.Sprintf("in use by process %d (%s)", t.PID, cmp.Or(t.Name, "name unknown")), t.GPU)
+	}
+	for _, s := range f.Health.Samples {
+		switch {
+		case slices.ContainsFunc(f.Health.Tenants, func(t host.Tenant) bool { return t.GPU == s.Index }):
+		case s.MemoryMiB != nil && *s.MemoryMiB >= heldMiB:
+			g.add(fmt.Sprintf("%.0f GiB in use by no process that can be seen from here", *s.MemoryMiB/1024), s.Index)
+		case s.UtilizationPct != nil && *s.UtilizationPct >= busyPct:
+			g.add("busy with no process that can be seen from here, as also after a hang", s.Index)
+		}
+	}
+	return g
+}
+
+func foreign(f *host.Facts) []Finding {
+	return aboutGPUs(occupied(f), Problem, "wait for that work to end, or choose other GPUs; nvidia-smi on the host shows whose it is")
+}
+
+// throttled leaves out the power cap, which any GPU under load may reach.
+func throttled(f *host.Facts) []Finding {
+	var hot, starved grouped[int]
+	for _, s := range f.Health.Samples {
+		has := func(reason string) bool { return slices.Contains(s.Throttle, reason) }
+		switch {
+		case has("hardware_thermal"), has("software_thermal"):
+			text := "throttled for heat"
+			if s.TemperatureC != nil {
+				text += fmt.Sprintf(", at %.0f °C", *s.TemperatureC)
+			}
+			hot.add(text, s.Index)
+		case has("power_brake"), has("hardware_slowdown"):
+			starved.add("throttled by a hardware slowdown", s.Index)
+		}
+	}
+	return append(aboutGPUs(hot, Problem, "check the fans and the airflow; nvidia-smi -q -d PERFORMANCE gives the reasons"),
+		aboutGPUs(starved, Problem, "check the power supply and its cables; nvidia-smi -q -d PERFORMANCE gives the reasons")...)
+}
+
+func powerLimits(f *host.Facts) []Finding {
+	highest := map[string]float64{}
+	for _, g := range f.GPUs {
+		highest[g.Name] = max(highest[g.Name], g.PowerLimitW)
+	}
+	var low grouped[int]
+	for _, g := range f.GPUs {
+		if g.PowerLimitW > 0 && g.PowerLimitW < 0.95*highest[g.Name] {
+			low.add(fmt.Sprintf("limited to %.0f W where others have %.0f W, and all ranks wait for the slowest", g.PowerLimitW, highest[g.Name]), g.Index)
+		}
+	}
+	return aboutGPUs(low, Problem, "give them one limit with nvidia-smi -pl, as root")
+}

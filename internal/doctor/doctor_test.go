@@ -1,0 +1,120 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/testkit"
+)
+
+// healthy has four idle GPUs, two on each socket, and InfiniBand.
+func healthy(name string) Node {
+	f := &host.Facts{
+		Driver: "580.1", NCCLVersion: "2.27.7", OpenFiles: 1 << 20,
+		Topology: host.Topology{NICs: []host.NIC{{Name: "mlx5_0", Fabric: host.InfiniBand}}},
+		Health: host.Health{
+			IOMMU: host.IOMMUPassthrough, SharedMiB: new(1024), SharedFreeMiB: new(1020), LockedKiB: new(-1), Processes: new(-1),
+			Ports: []host.Bridge{{BusID: "0000:01:00.0", GPUs: []int{0, 1}, Width: 16, BestWidth: 16, Redirects: new(false)}},
+		},
+	}
+	for i := range 4 {
+		seat := host.Seat{Index: i, Link: host.PCIe{Generation: 1, Width: 16}, Best: host.PCIe{Generation: 5, Width: 16}, Lanes: 16, NICs: []host.Path{"PXB"}}
+		seat.Peers = []host.Path{"SYS", "SYS", "SYS", "SYS"}
+		seat.Peers[i], seat.Peers[i^1] = host.Self, "PIX"
+		f.GPUs, f.Topology.GPUs = append(f.GPUs, host.GPU{Index: i, Name: "Card", PowerLimitW: 600}), append(f.Topology.GPUs, seat)
+		f.Health.Samples = append(f.Health.Samples, host.GPUSample{Index: i, MemoryMiB: new(4.0), UtilizationPct: new(0.0), Throttle: []string{"power_cap"}})
+	}
+	return Node{Name: name, Machine: name, Facts: f}
+}
+
+func linkAll(f *host.Facts) {
+	for i, seat := range f.Topology.GPUs {
+		for j := range seat.Peers {
+			if j != i {
+				seat.Peers[j] = "NV6"
+			}
+		}
+	}
+}
+
+func describe(findings []Finding) string {
+	var lines []string
+	for _, f := range findings {
+		lines = append(lines, fmt.Sprint(f.Level, " ", f.Check, " ", f))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func TestChecks(t *testing.T) {
+	refuse := func(f *host.Facts) { f.Topology.GPUs[0].P2P = []host.Access{"", "no", "yes", "yes"} }
+	for _, tt := range []struct {
+		want  string // how the only finding begins
+		spoil func(f *host.Facts)
+	}{
+		{"", func(*host.Facts) {}},
+		{"problem pcie-link a: GPUs 1, 3: the PCIe link is narrowed to x8 of x16", func(f *host.Facts) { f.Topology.GPUs[1].Link.Width, f.Topology.GPUs[3].Link.Width = 8, 8 }},
+		{"problem pcie-link a: GPU 1: the PCIe slot gives x4", func(f *host.Facts) { f.Topology.GPUs[1].Link.Width, f.Topology.GPUs[1].Best.Width = 4, 4 }},
+		{"problem pcie-link a: GPU 2: the PCIe slot allows generation 3", func(f *host.Facts) { f.Topology.GPUs[2].Best.Generation = 3 }},
+		{"problem pcie-link a: GPUs 0, 1: the link above the PCIe switch", func(f *host.Facts) { f.Health.Ports[0].Width = 8 }},
+		{"", func(f *host.Facts) { f.Topology.GPUs[1].Link, f.Topology.GPUs[1].Best = host.PCIe{}, host.PCIe{} }},
+		{"note p2p a: GPU 0", refuse},
+		{"problem p2p a: GPU 0", func(f *host.Facts) { refuse(f); linkAll(f) }},
+		{"problem iommu", func(f *host.Facts) { f.Health.IOMMU = host.IOMMUTranslating }},
+		{"", func(f *host.Facts) { f.Health.IOMMU = host.IOMMUTranslating; linkAll(f) }},
+		{"unknown iommu", func(f *host.Facts) { f.Health.IOMMU = "" }},
+		{"unknown iommu a: a virtual", func(f *host.Facts) { f.Health.Virtual, f.Health.Ports[0].Redirects = true, new(true) }},
+		{"problem acs", func(f *host.Facts) { f.Health.Ports[0].Redirects = new(true) }},
+		{"unknown acs a: only root", func(f *host.Facts) { f.Health.Ports[0].Redirects = nil }},
+		{"problem network", func(f *host.Facts) { f.Health.RDMAHidden = true }},
+		{"note network", func(f *host.Facts) { f.Topology.NICs[0].Down = true }},
+		{"problem shm a: /dev/shm holds only 64 MiB", func(f *host.Facts) { f.Health.SharedMiB, f.Health.SharedFreeMiB = new(64), new(64) }},
+		{"problem shm a: /dev/shm has 9 of its 8000", func(f *host.Facts) { f.Health.SharedMiB, f.Health.SharedFreeMiB = new(8000), new(9) }},
+		{"problem shm a: /dev/shm has 9 of its 1024", func(f *host.Facts) { f.Health.SharedFreeMiB = new(9) }},
+		{"note private-ipc", func(f *host.Facts) { f.Health.PrivateIPC = true }},
+		{"problem memlock", func(f *host.Facts) { f.Health.LockedKiB = new(8192) }},
+		{"", func(f *host.Facts) { f.Health.LockedKiB, f.Topology.NICs[0].Fabric = new(8192), host.Ethernet }},
+		{"problem open-files", func(f *host.Facts) { f.OpenFiles = 1024 }},
+		{"problem processes", func(f *host.Facts) { f.Health.Processes = new(512) }},
+		{"problem foreign-process a: GPU 2: in use by process 9 (train)", func(f *host.Facts) {
+			f.Health.Tenants, f.Health.Samples[2].MemoryMiB = []host.Tenant{{GPU: 2, PID: 9, Name: "train"}}, new(9000.0)
+		}},
+		{"problem foreign-process a: GPU 2: 9 GiB", func(f *host.Facts) { f.Health.Samples[2].MemoryMiB = new(9000.0) }},
+		{"problem foreign-process a: GPU 2: busy", func(f *host.Facts) { f.Health.Samples[2].UtilizationPct = new(100.0) }},
+		{"problem throttle a: GPU 0: throttled for heat", func(f *host.Facts) { f.Health.Samples[0].Throttle = []string{"hardware_slowdown", "hardware_thermal"} }},
+		{"problem throttle a: GPU 0: throttled by", func(f *host.Facts) { f.Health.Samples[0].Throttle = []string{"power_brake"} }},
+		{"problem power-limit a: GPU 3: limited to 300 W", func(f *host.Facts) { f.GPUs[3].PowerLimitW = 300 }},
+		{"problem setup a: it fails; mend it", func(f *host.Facts) { f.Problems = []string{"it fails; mend it"} }},
+		{"unknown nccl-version", func(f *host.Facts) { f.NCCLVersion = "" }},
+		{"problem no-gpu", func(f *host.Facts) { *f = host.Facts{NCCLVersion: "2.27.7"} }},
+	} {
+		n := healthy("a")
+		tt.spoil(n.Facts)
+		report := Examine([]Node{n})
+		if got := describe(report.Findings); !strings.HasPrefix(got, tt.want) || len(report.Findings) != min(1, len(tt.want)) {
+			t.Errorf("want %q, got:\n%s", tt.want, got)
+		} else if tt.want != "" && report.Findings[0].Fix == "" {
+			t.Errorf("no fix for %s", got)
+		}
+		ownedByPlan := slices.ContainsFunc([]string{"setup", "no-gpu", "open-files"}, func(id string) bool { return strings.Contains(tt.want, id) })
+		if quick := Quick([]Node{n}); (len(quick) == 1) != (strings.HasPrefix(tt.want, "problem") && !ownedByPlan) {
+			t.Errorf("%q: a plan would warn of %q", tt.want, quick)
+		}
+	}
+}
+
+func TestDifferences(t *testing.T) {
+	a, b, c := healthy("a"), healthy("b"), healthy("c")
+	b.Facts.Driver, c.Facts.EngineVersion = "570.9", "1.0" // unknown differs from nothing
+	a.Facts.Inherited = []host.Inherited{{Name: "NCCL_ALGO", Value: "Ring"}, {Name: "NCCL_ALGO", Value: "Tree"}}
+	b.Facts.Inherited = []host.Inherited{{Name: "NCCL_IB_HCA", Value: "mlx5_3"}}
+	linkAll(c.Facts)
+	report := Examine([]Node{a, {Name: "gone", Error: "refused"}, b, c})
+	testkit.Contains(t, describe(report.Findings), "unreachable gone: it could not be examined: refused",
+		"driver (580.1 on a, c; 570.9 on b)", "interconnect (pcie on a, b; nvlink on c)", "(NCCL_ALGO=Ring on a; none on b, c)")
+	if len(report.Findings) != 4 {
+		t.Error(describe(report.Findings))
+	}
+}
