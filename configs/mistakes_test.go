@@ -52,6 +52,9 @@ var mistakes = [][2]string{
 	{"server: {engine: custom, command: x}\nsearch: {bundles: {b: {one: {model: m}}}}", "1: server.command: a bundle sets the model, and nothing passes it on"},
 
 	{"search: {seed: 3}", "1: search: there is nothing to search"},
+	{"search: {nccl: Auto}", `1: search.nccl: unknown value "Auto"; did you mean auto?`},
+	{"search: {nccl: {NCCL_ALGO: [Ring]}}", "1: search.nccl: this takes auto or off"},
+	{"search: {nccl: off}", "1: search: there is nothing to search"},
 	{"search: {env: {NCCL_PROTO: [LL, LL,Simple]}}", "1: search.env.NCCL_PROTO: LL is listed twice; remove one, or if a comma belongs to a value, quote"},
 	{"search: {env: {NCCL_BUFFSIZE: [1MiB, 1048576]}}", "1: search.env.NCCL_BUFFSIZE: 1048576 is listed twice"},
 	{"search: {flags: {a: 3}}", "1: search.flags.a: a single value leaves nothing to search"},

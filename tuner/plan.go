@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/learned"
+	"github.com/ringtune/ringtune/internal/nccl"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/rules"
 	"github.com/ringtune/ringtune/internal/search"
@@ -88,6 +90,7 @@ func NewPlan(ctx context.Context, c *configs.Campaign, slots []Slot, learnedDir 
 		}
 	}
 	p.survey()
+	p.checkNodeVariables()
 	if p.Err = cmp.Or(p.checkSpace(), p.checkHosts(), p.checkGoal()); p.Err != nil || len(slots) == 0 {
 		return p, nil
 	}
@@ -201,6 +204,30 @@ func (p *Plan) checkSpace() error {
 		cause = fmt.Sprintf("every candidate is pruned, as by the rule %s (%s)", pruned[0].Rule, pruned[0].Reason)
 	}
 	return p.Campaign.Mistake("search", cause+"; widen the search, change the baseline, or switch a rule off under rules.disable")
+}
+
+// checkNodeVariables warns of what NCCL would misread in the settings of single nodes, which rules do not see.
+func (p *Plan) checkNodeVariables() {
+	version, _ := p.judge.Facts["nccl.version"].(string)
+	check := func(place, name, value string) {
+		if detail := nccl.ParseRelease(version).Misreading(name, value); detail != "" {
+			p.Warnings = append(p.Warnings, place+": "+detail)
+		}
+	}
+	for _, node := range slices.Concat(p.Campaign.Hosts...) {
+		for _, name := range slices.Sorted(maps.Keys(node.Env)) {
+			check("the env of "+node.Machine(), name, space.Value{Kind: space.Kind(node.Env[name].Kind), Text: node.Env[name].Text}.String())
+		}
+	}
+	for _, h := range p.Hosts {
+		for rank, node := range h.Nodes {
+			for _, from := range node.Inherited {
+				if !slices.Contains(p.Hosts[0].Nodes[0].Inherited, from) {
+					check(fmt.Sprintf("the %s of node %d of %s", from.Source, rank, h.Name), from.Name, from.Value)
+				}
+			}
+		}
+	}
 }
 
 func (p *Plan) checkGoal() error {

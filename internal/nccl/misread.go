@@ -35,6 +35,12 @@ func (c Comm) misread() []Finding {
 	return found
 }
 
+// Misreading says how a release misreads one variable, or returns "".
+func (r Release) Misreading(name, value string) string {
+	_, detail := Comm{Release: r, Env: map[string]string{name: value}}.misreading(name)
+	return detail
+}
+
 func (c Comm) misreading(name string) (Kind, string) {
 	value, known := c.text(name)
 	switch v, ours := variables()[name]; {

@@ -145,7 +145,7 @@ func TestLL128IsSafeThroughANeighbour(t *testing.T) {
 func TestMeant(t *testing.T) {
 	for name, want := range map[string]string{
 		"NCCL_ALOG": algo, "NCCL_ALGORITHM": algo, "NCCL_PROTOCOL": proto, "NCCL_BUFFER_SIZE": bufferSize, "NCCL_BUFSIZE": bufferSize,
-		"NCCL_P2P_LEVLE": p2pLevel, "NCCL_DISABLE_P2P": p2pDisable, "NCCL_IB_DISABLED": ibDisable, "NCCL_MAX_CHANNELS": maxChannels,
+		"NCCL_P2P_LEVL": p2pLevel, "NCCL_DISABLE_P2P": p2pDisable, "NCCL_IB_DISABLED": ibDisable, "NCCL_MAX_CHANNELS": maxChannels,
 		"NCCL_NUM_THREADS": threads, "nccl_algo": algo, "NCLL_ALGO": algo, "NCC_P2P_DISABLE": p2pDisable, "NCCL_DEBG": "NCCL_DEBUG",
 
 		"NCCL_VERSION": "", "NCCL_HOME": "", "NCCL_TIMEOUT": "", "NCCL_ASYNC_ERROR_HANDLING": "", "NCCL_P2P_NET_DISABLE": "", "NCCL_IBEXT_DISABLE": "",
