@@ -238,6 +238,7 @@ func (r *run) launch(ctx context.Context, slot Slot, job launcher.Job, screening
 	case outcome.State == record.Interrupted && errors.Is(context.Cause(ctx), errLastCall):
 		outcome.Shortened = errLastCall.Error()
 	}
+	screening.addTo(&outcome)
 	return outcome
 }
 

@@ -45,7 +45,6 @@ type screening struct {
 	baseline space.Config
 	ranks    int          // of the baseline's probe
 	control  space.Config // the candidate, with the baseline's NCCL settings
-	note     func(text string)
 
 	outcome record.Outcome
 }
@@ -64,7 +63,6 @@ func (r *run) screening(slot Slot, t record.Trial, job launcher.Job) *screening 
 		slot: screener, name: t.Slot, gate: r.gates[t.Slot], job: job, baseline: r.Baseline.Config, control: t.Config,
 		nodes: r.Hosts[slices.IndexFunc(r.Hosts, func(h record.Slot) bool { return h.Name == t.Slot })].Nodes,
 		spec:  collective.Spec{Ranks: r.ranks(t.Config), Mix: r.mix(), Timeout: options.Timeout, Python: options.Python, NCCLTests: options.NCCLTests},
-		note:  func(text string) { r.inbox <- func() { r.note("warning: %s", text) } },
 	}
 	if s.ranks = r.ranks(s.baseline); s.ranks < 2 {
 		s.ranks = s.spec.Ranks
@@ -78,38 +76,37 @@ func (r *run) screening(slot Slot, t record.Trial, job launcher.Job) *screening 
 	return s
 }
 
-// run leaves a failure in the outcome if the candidate is rejected.
-func (s *screening) run(ctx context.Context) error {
+// run returns a failure if the candidate is rejected.
+func (s *screening) run(ctx context.Context) (*record.Failure, error) {
 	defer func(began time.Time) { s.outcome.ScreeningS = time.Since(began).Seconds() }(time.Now())
 	s.job.Progress(record.Screening)
 	if !s.gate.open {
 		if err := s.tryBaseline(ctx); err != nil || !s.gate.open {
-			return err
+			return nil, err
 		}
 	}
 	s.spec.Timeout = max(s.spec.Timeout, stepMargin*s.gate.slowest)
 	result, err := s.probe(ctx, "probe", s.job.Config, s.spec.Ranks)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if s.outcome.Probe = &result; result.Status == collective.Unable {
 		s.warn("it was launched unscreened, because the probe could not run: %s", result.Evidence)
 	}
 	if !result.Status.Failed() {
-		return nil
+		return nil, nil
 	}
 	// A link may have failed meanwhile. But a GPU that is wedged now, with no error from its driver, is the hang's doing.
 	control, err := s.probe(ctx, "probe-control", s.control, s.spec.Ranks)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case control.Status == collective.OK, result.Status == collective.Hang && control.Class == string(diagnose.Hardware):
-		s.outcome.State, s.outcome.Failure = record.Failed, s.failure(result)
-	default:
-		s.gate.open = false
-		s.warn("it was launched although its probe failed (%s), because so did one with the baseline's NCCL settings (%s)", result.Evidence, control.Evidence)
+		return s.failure(result), nil
 	}
-	return nil
+	s.gate.open = false
+	s.warn("it was launched although its probe failed (%s), because so did one with the baseline's NCCL settings (%s)", result.Evidence, control.Evidence)
+	return nil, nil
 }
 
 // tryBaseline opens the gate, shuts it, or leaves it for the next trial if the GPUs are not to be had now.
@@ -133,12 +130,12 @@ func (s *screening) tryBaseline(ctx context.Context) error {
 	}
 	if why != "" {
 		s.gate.shut = true
-		s.note(s.warn("NCCL settings are not screened on %s, because %s; %s", s.name, why, fix))
+		s.warn("NCCL settings are not screened on %s, because %s; %s", s.name, why, fix)
 		return nil
 	}
 	s.gate.open, s.gate.slowest = true, time.Duration(result.SlowestS*float64(time.Second))
 	if engine := s.nodes[0].NCCLVersion; engine != "" && result.NCCLVersion != "" && !strings.HasPrefix(engine+".", result.NCCLVersion+".") {
-		s.note(s.warn("the probe on %s loads NCCL %s and the engine %s, which may not accept the same settings", s.name, result.NCCLVersion, engine))
+		s.warn("the probe on %s loads NCCL %s and the engine %s, which may not accept the same settings", s.name, result.NCCLVersion, engine)
 	}
 	return nil
 }
@@ -158,10 +155,8 @@ func (s *screening) probe(ctx context.Context, name string, c space.Config, rank
 	return result, err
 }
 
-func (s *screening) warn(format string, args ...any) string {
-	text := fmt.Sprintf(format, args...)
-	s.outcome.Warnings = append(s.outcome.Warnings, text)
-	return text
+func (s *screening) warn(format string, args ...any) {
+	s.outcome.Warnings = append(s.outcome.Warnings, fmt.Sprintf(format, args...))
 }
 
 func (s *screening) failure(result collective.Result) *record.Failure {
@@ -188,17 +183,21 @@ func (s *screening) before(ctx context.Context, launch func() (record.Outcome, e
 	if s == nil {
 		return launch()
 	}
-	switch err := s.run(ctx); {
-	case s.outcome.Failure != nil:
-		return s.outcome, nil
+	switch failure, err := s.run(ctx); {
+	case failure != nil:
+		return record.Outcome{State: record.Failed, Failure: failure}, nil
 	case ctx.Err() != nil:
-		s.outcome.State = record.Interrupted
-		return s.outcome, nil
+		return record.Outcome{State: record.Interrupted}, nil
 	case err != nil:
 		return record.Outcome{}, err
 	}
-	outcome, err := launch()
-	outcome.Probe, outcome.BaselineProbe, outcome.ScreeningS = s.outcome.Probe, s.outcome.BaselineProbe, s.outcome.ScreeningS
-	outcome.Warnings = slices.Concat(s.outcome.Warnings, outcome.Warnings)
-	return outcome, err
+	return launch()
+}
+
+// addTo keeps what the probes found, however the trial ended.
+func (s *screening) addTo(o *record.Outcome) {
+	if s != nil {
+		o.Probe, o.BaselineProbe, o.ScreeningS = s.outcome.Probe, s.outcome.BaselineProbe, s.outcome.ScreeningS
+		o.Warnings = slices.Concat(s.outcome.Warnings, o.Warnings)
+	}
 }
