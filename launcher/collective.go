@@ -16,6 +16,7 @@ import (
 	"github.com/ringtune/ringtune/internal/collective"
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/nccllog"
 	"github.com/ringtune/ringtune/internal/supervise"
 	"github.com/ringtune/ringtune/internal/wire"
 	"github.com/ringtune/ringtune/space"
@@ -94,7 +95,7 @@ func (p *probing) drive(ctx context.Context, job Job, spec collective.Spec) (col
 	var calls sync.WaitGroup
 	for i, l := range p.links {
 		calls.Go(func() {
-			stops[i], errs[i] = call[wire.StopReply](context.WithoutCancel(ctx), l, wire.Stop, wire.StopRequest{Failed: hung, Hurry: ctx.Err() != nil})
+			stops[i], errs[i] = call[wire.StopReply](context.WithoutCancel(ctx), l, wire.Stop, wire.StopRequest{Failed: hung, Hung: hung, Hurry: ctx.Err() != nil})
 		})
 	}
 	calls.Wait()
@@ -194,17 +195,23 @@ func (p *probing) judge(stops []wire.StopReply) (collective.Result, error) {
 		exits = append(exits, stop.Exit)
 	}
 	result := p.run.Result(exits)
-	if result.Status == collective.OK {
-		return result, nil
+	var logs [][]nccllog.Log
+	for node, stop := range stops {
+		for _, log := range stop.NCCL.Logs {
+			result.Logs[node] = fmt.Appendf(result.Logs[node], "\n[NCCL's own log, %s]\n%s", log.Name, log.Text)
+		}
+		logs = append(logs, stop.NCCL.Logs)
 	}
-	if cause := stops[result.Node].Cause; cause != nil && cause.Class != diagnose.Unknown && result.Status == collective.Crash {
-		result.Class, result.Advice = string(cause.Class), cause.Advice
-		if !strings.Contains(result.Evidence, cause.Evidence) {
-			result.Evidence = fmt.Sprintf("the probe failed in %s: %s", result.Step, cause.Evidence)
-		}
-		if cause.Class == diagnose.PortInUse || cause.Class == diagnose.GPUBusy || cause.Class == diagnose.Hardware {
-			result.Status = collective.Unable
-		}
+	if summary := nccllog.Summarize(logs, nil); summary != nil {
+		result.NCCLVersion = cmp.Or(summary.Version, result.NCCLVersion)
+	}
+	switch result.Status {
+	case collective.OK:
+		return result, nil
+	case collective.Crash:
+		explainCrash(&result, stops[result.Node])
+	case collective.Hang:
+		explainHang(&result, stops)
 	}
 	for node, stop := range stops {
 		blameHost := func(class diagnose.Class, evidence, advice string) {
@@ -222,4 +229,33 @@ func (p *probing) judge(stops []wire.StopReply) (collective.Result, error) {
 		}
 	}
 	return result, nil
+}
+
+func explainCrash(result *collective.Result, stop wire.StopReply) {
+	cause := diagnose.Finding{Class: diagnose.Unknown}
+	if stop.Cause != nil && stop.Cause.Class != diagnose.Unknown {
+		cause = *stop.Cause
+	}
+	if cause = withNCCL(cause, []wire.StopReply{stop}); cause.Class == diagnose.Unknown {
+		return
+	}
+	result.Class, result.Advice = string(cause.Class), cause.Advice
+	if !strings.Contains(result.Evidence, cause.Evidence) {
+		result.Evidence = fmt.Sprintf("%s failed: %s", cmp.Or(result.Step, "the probe"), cause.Evidence)
+	}
+	if cause.Class == diagnose.PortInUse || cause.Class == diagnose.GPUBusy || cause.Class == diagnose.Hardware {
+		result.Status = collective.Unable
+	}
+}
+
+func explainHang(result *collective.Result, stops []wire.StopReply) {
+	if warned := withNCCL(diagnose.Finding{Class: diagnose.Hang}, stops); warned.Evidence != "" {
+		result.Evidence += "; NCCL warned: " + warned.Evidence
+	}
+	if i := slices.IndexFunc(stops, func(stop wire.StopReply) bool { return stop.Stall != nil }); i >= 0 {
+		result.Evidence += "; RAS: " + stops[i].Stall.Text
+		if ranks := stops[i].Stall.Ranks; len(ranks) == 1 && result.Rank == nil {
+			result.Rank = &ranks[0]
+		}
+	}
 }

@@ -59,7 +59,7 @@ func TestBadNCCLSettingsCostNoLaunch(t *testing.T) {
 			t.Errorf("trial %d: %+v; its server's log: %v", i+2, f, absent)
 		}
 		testkit.Contains(t, f.Evidence, want[1])
-		testkit.Contains(t, testkit.Read(t, dir+"/probe.log"), "Rank  7")
+		testkit.Contains(t, testkit.Read(t, dir+"/probe.log"), "Rank  7", "NCCL INFO")
 	}
 }
 

@@ -24,7 +24,6 @@ func (e *Engine) OwnNCCL(c space.Config) (defaults, forced map[string]string) {
 	on := func(flag string) bool { return c.Flags[flag].Text == "true" }
 	switch {
 	case e == sglang:
-		defaults = map[string]string{"NCCL_NVLS_ENABLE": "0", "NCCL_CUMEM_ENABLE": "0"}
 		forced = map[string]string{"CUDA_DEVICE_MAX_CONNECTIONS": "8"}
 		if on("enable-nccl-nvls") || on("enable-symm-mem") {
 			forced["NCCL_NVLS_ENABLE"] = "1"
@@ -41,5 +40,5 @@ func (e *Engine) OwnNCCL(c space.Config) (defaults, forced map[string]string) {
 			"NCCL_NVLS_ENABLE": "0", "NCCL_COLLNET_ENABLE": "0", "NCCL_P2P_NET_DISABLE": "1", "NCCL_SOCKET_NTHREADS": "1", "NCCL_LAUNCH_MODE": "GROUP",
 		}
 	}
-	return defaults, forced
+	return e.Exports(), forced
 }
