@@ -238,3 +238,12 @@ func TestMistakesShowBeforeALaunch(t *testing.T) {
 		testkit.Contains(t, r.output(1, plan...), c[2])
 	}
 }
+
+func TestNCCLsLogLeavesTheContainer(t *testing.T) {
+	r := newRig(t, `echo "h:1:1 [0] NCCL INFO NCCL version 2.27.7+cuda12.9" >"${NCCL_DEBUG_FILE%/*}/nccl.h.1.log"`, "trials: 2", "trials: 1")
+	r.output(0, run...)
+	testkit.Contains(t, r.file("trials/001/nccl/nccl.h.1.log"), "NCCL version 2.27.7")
+	if left, _ := filepath.Glob(filepath.Join(os.TempDir(), "ringtune-nccl-*")); left != nil || strings.Contains(r.file("best.sh"), "ringtune-nccl") {
+		t.Errorf("left: %v\n%s", left, r.file("best.sh"))
+	}
+}
