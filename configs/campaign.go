@@ -51,7 +51,8 @@ type Campaign struct {
 
 	Warnings []string
 
-	root node
+	root      node
+	mentioned []string // the names in its expressions
 }
 
 // parser gathers a campaign and its mistakes.

@@ -46,9 +46,15 @@ func (p *parser) expression(use expressionUse) string {
 		return ""
 	}
 	use.refs = e.Refs
+	for _, ref := range e.Refs {
+		p.campaign.mentioned = append(p.campaign.mentioned, ref.Name)
+	}
 	p.expressions = append(p.expressions, use)
 	return source
 }
+
+// Mentions reports whether one of the campaign's expressions reads a variable.
+func (c *Campaign) Mentions(name string) bool { return slices.Contains(c.mentioned, name) }
 
 // checkCandidates merges the baseline and many points, to find the mistakes that show only in a whole configuration.
 func (p *parser) checkCandidates(server node) {

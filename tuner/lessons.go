@@ -58,7 +58,9 @@ func (p *Plan) learnedSetup() learned.Setup {
 
 // learn brings the run's knowledge up to its record.
 func (r *run) learn() error {
-	r.rejudge()
+	if err := r.rejudge(); err != nil {
+		return err
+	}
 	r.knowledge = &learned.Knowledge{}
 	if r.learns() {
 		r.knowledge = r.memory.Study(r.record)

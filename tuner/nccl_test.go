@@ -81,6 +81,8 @@ func TestOnlyWhatNCCLActsOnCostsALaunch(t *testing.T) {
 		}{
 			{"one rank", "flags: {batch: 2}", "flags: {batch: [2, 3]}, env: {NCCL_ALGO: [Ring, Tree]}", slotOn(pcieNode), []string{""}, "NCCL_ALGO is searched, but does nothing"},
 			{"one node", "", "env: {NCCL_CROSS_NIC: [0, 1], NCCL_PROTO: [LL, ll]}", slotOn(pcieNode), []string{"PROTO=LL"}, "nccl-one-node"},
+			{"a whole range", "", "env: {NCCL_IB_TC: {min: 0, max: 255}, NCCL_PROTO: [LL]}", slotOn(pcieNode), []string{"PROTO=LL"}, "nccl-one-node"},
+			{"one that is required", "", "env: {NCCL_IB_TC: [1, 2, 3], NCCL_PROTO: [LL]}, require: [NCCL_IB_TC > 1]", slotOn(pcieNode), []string{"IB_TC=2 PROTO=LL"}, ""},
 			{"the network inside a node", "env: {NCCL_P2P_DISABLE: 1}", "env: {NCCL_SHM_DISABLE: [0, 1], NCCL_CROSS_NIC: [0, 1]}", slotOn(pcieNode),
 				[]string{"CROSS_NIC=0 P2P_DISABLE=1 SHM_DISABLE=1", "CROSS_NIC=1 P2P_DISABLE=1 SHM_DISABLE=1"}, ""},
 			{"a misread value", "", "env: {NCCL_P2P_LEVEL: [sys, SYS, 4, NODE]}", slotOn(pcieNode), []string{"P2P_LEVEL=SYS"}, ""},
@@ -108,6 +110,19 @@ func TestOnlyWhatNCCLActsOnCostsALaunch(t *testing.T) {
 				}
 				testkit.Contains(t, strings.Join(r.Warnings, "\n"), c.warning)
 			}
+		}
+	})
+}
+
+func TestRecordFollowsTheLoadedLibrary(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slot := slotOn(pcieNode)
+		slot.loaded = "2.21.5"
+		n := night{dir: t.TempDir(), sections: `search: {env: {NCCL_ALGO: [Tree, "allreduce:tree"], NCCL_WIN_ENABLE: [0]}}`}
+		n.must(t, slot)
+		r, err := record.Read(n.dir)
+		if err != nil || len(r.Pruned) != 1 || r.Pruned[0].Value != "allreduce:tree" || len(r.Inert) != 1 || r.Inert[0].Rule != "nccl-release" {
+			t.Fatalf("error %v, or the record has %+v", err, r)
 		}
 	})
 }

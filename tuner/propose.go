@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/host"
@@ -54,7 +55,7 @@ func (s schedule) propose() (*record.Trial, error) {
 	if len(s.Campaign.Space.Params) == 0 {
 		return nil, search.ErrExhausted
 	}
-	problem := search.Problem{Space: s.Campaign.Space, Facts: s.judge.Facts, Allowed: allowed, Baseline: s.origin, Earlier: s.knowledge.Earlier}
+	problem := search.Problem{Space: s.Searched(), Facts: s.judge.Facts, Allowed: allowed, Baseline: s.origin, Earlier: s.knowledge.Earlier}
 	// Counting only what was learnt makes a resumed run propose what an unbroken one would have.
 	rng := rand.New(rand.NewPCG(s.Campaign.Seed, uint64(len(seen)+len(pending))))
 	point, err := search.Samplers[s.Campaign.Sampler].Next(problem, seen, pending, rng)
@@ -62,6 +63,19 @@ func (s schedule) propose() (*record.Trial, error) {
 		return nil, err
 	}
 	return s.trial(record.Search, s.withoutInert(point)), nil
+}
+
+// Searched returns the space with the baseline's value as the only choice for each variable that is inert throughout,
+// so that a sampler need not try its way through them. One that an expression may read keeps its choices.
+func (p *Plan) Searched() *space.Space {
+	s := *p.Campaign.Space
+	s.Params = slices.Clone(s.Params)
+	for i, param := range s.Params {
+		if param.Scope == space.Env && param.When == "" && slices.Contains(p.Survey.Idle, param.Name) && !p.Campaign.Mentions(param.Name) {
+			s.Params[i].Range, s.Params[i].Choices = nil, []space.Value{p.located[param.Name]}
+		}
+	}
+	return &s
 }
 
 // withoutInert gives the baseline's values to the variables that do nothing at an allowed point,

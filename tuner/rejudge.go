@@ -2,6 +2,7 @@ package tuner
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/rules"
@@ -28,20 +29,16 @@ func (r *run) witnesses() (w witnesses) {
 
 // rejudge corrects the hosts' facts by what NCCL itself said in a baseline: its version wins, and its
 // topology fills in what was unknown. It goes by the record alone, so that a resume judges alike.
-func (r *run) rejudge() {
-	w, was := r.witnesses(), r.heard
-	if w == was {
-		return
+func (r *run) rejudge() error {
+	w := r.witnesses()
+	if w == r.heard {
+		return nil
 	}
 	r.heard = w
 	nodes := slices.Clone(r.Hosts[0].Nodes)
 	head := &nodes[0]
 	if w.version > 0 {
-		loaded := r.record.Trials[w.version-1].NCCL.Version
-		if was.version == 0 && head.NCCLVersion != "" && head.NCCLVersion != loaded {
-			r.note("the server loads NCCL %s, not the %s that is installed with the engine, so candidates are judged for %[1]s", loaded, head.NCCLVersion)
-		}
-		head.NCCLVersion = loaded
+		head.NCCLVersion = r.record.Trials[w.version-1].NCCL.Version
 	}
 	if w.topology > 0 {
 		head.Topology = topology.Merge(head.Topology, *r.record.Trials[w.topology-1].Topology)
@@ -56,4 +53,31 @@ func (r *run) rejudge() {
 		}
 	}
 	r.use(judge)
+	if r.Survey = r.judge.Survey(); slices.Equal(r.Survey.Pruned, r.record.Pruned) && slices.Equal(r.Survey.Inert, r.record.Inert) {
+		return nil
+	}
+	r.announceVerdicts("pruned", r.record.Pruned, r.Survey.Pruned)
+	r.announceVerdicts("inert", r.record.Inert, r.Survey.Inert)
+	return r.journal.Rejudge(r.Survey.Pruned, r.Survey.Inert)
+}
+
+// announceVerdicts tells of the values that have come under a verdict, or are free of it.
+func (r *run) announceVerdicts(verdict string, before, now []record.Pruned) {
+	tell := func(these, others []record.Pruned, change string) {
+		for _, e := range these {
+			if !slices.ContainsFunc(others, func(other record.Pruned) bool { return other.Setting == e.Setting && other.Value == e.Value }) {
+				with := strings.TrimSuffix(" with "+e.With, " with ")
+				r.note("by what NCCL%s said in the baseline, %s=%s%s is %s %s (%s)", r.loaded(), e.Setting, e.Value, with, change, verdict, e.Rule)
+			}
+		}
+	}
+	tell(before, now, "no longer")
+	tell(now, before, "now")
+}
+
+func (r *run) loaded() string {
+	if version, known := r.judge.Facts["nccl.version"].(string); known {
+		return " " + version
+	}
+	return ""
 }

@@ -180,7 +180,7 @@ func printInert(out io.Writer, inert []record.Pruned) {
 }
 
 func describeSpace(plan *tuner.Plan) string {
-	s, survey := plan.Campaign.Space, plan.Survey
+	s, survey := plan.Searched(), plan.Survey
 	if survey.Exact {
 		line := fmt.Sprintf("%s of %s configurations allowed", goal.Number(float64(survey.Allowed)), goal.Number(float64(survey.Judged)))
 		if survey.Collapsed > 0 {

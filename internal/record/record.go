@@ -186,7 +186,18 @@ type event struct {
 	Finish  *finish   `json:"finish,omitempty"`
 	Reblame *reblame  `json:"reblame,omitempty"`
 	Lessons *[]Lesson `json:"lessons,omitempty"` // all that stand now
+	Rejudge *rejudge  `json:"rejudge,omitempty"`
 	End     string    `json:"end,omitempty"`
+}
+
+type rejudge struct {
+	Pruned []Pruned `json:"pruned"`
+	Inert  []Pruned `json:"inert,omitempty"`
+}
+
+// Rejudge replaces what the run holds to be pruned and inert, once a trial has corrected the facts.
+func (j *Journal) Rejudge(pruned, inert []Pruned) error {
+	return j.append(event{Rejudge: &rejudge{pruned, inert}})
 }
 
 type reblame struct {
@@ -226,6 +237,8 @@ func (r *Record) apply(e event) error {
 		r.Trials[e.Reblame.Number-1].Failure.Blame = e.Reblame.Blame
 	case e.Lessons != nil:
 		r.Lessons = *e.Lessons
+	case e.Rejudge != nil:
+		r.Pruned, r.Inert = e.Rejudge.Pruned, e.Rejudge.Inert
 	default:
 		r.Ending = e.End
 	}
@@ -256,7 +269,7 @@ func (r *Record) check(e event) error {
 		if n := e.Reblame.Number; n < 1 || n > len(r.Trials) || r.Trials[n-1].Failure == nil {
 			return fmt.Errorf("trial %d has not failed", n)
 		}
-	case e.Start == nil && e.Lessons == nil && e.End == "":
+	case e.Start == nil && e.Lessons == nil && e.Rejudge == nil && e.End == "":
 		return errors.New("it holds no event")
 	}
 	return nil

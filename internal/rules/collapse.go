@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/ringtune/ringtune/internal/nccl"
-	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/space"
 )
 
@@ -58,8 +57,7 @@ func (j Judge) Inert(c *space.Candidate) []string {
 
 // explainInert lists the searched values that make no difference, and warns of the settings of which no value ever does.
 // The first rule that accounts for all of a setting has the last word on it.
-func (j Judge) explainInert(found findings, allowed []*space.Candidate) (entries []record.Pruned, warnings []string) {
-	settled := map[string]bool{}
+func (j Judge) explainInert(s *Survey, found findings, allowed []*space.Candidate) {
 	place := func(f *finding) int {
 		return slices.IndexFunc(j.Rules, func(r Rule) bool { return r.ID == f.rule.ID })
 	}
@@ -67,17 +65,16 @@ func (j Judge) explainInert(found findings, allowed []*space.Candidate) (entries
 	for _, f := range found {
 		for _, name := range j.ignored(f.rule) {
 			having := slices.DeleteFunc(slices.Clone(allowed), func(c *space.Candidate) bool { return c.Value(name).Kind == space.Unset })
-			if len(having) == 0 || settled[name] {
+			if len(having) == 0 || slices.Contains(s.Idle, name) {
 				continue
 			}
 			others := slices.DeleteFunc(slices.Clone(f.rule.settings()), func(other string) bool { return other == name })
-			entries = append(entries, j.explainBy(f, having, name, others)...)
+			s.Inert = append(s.Inert, j.explainBy(f, having, name, others)...)
 			// A default may yet differ from what the baseline has.
 			if f.rule.Finding != nccl.Default && !slices.ContainsFunc(having, func(c *space.Candidate) bool { return !f.hit[c] }) {
-				settled[name] = true
-				warnings = append(warnings, f.rule.warning(name+" is searched, but does nothing"))
+				s.Idle = append(s.Idle, name)
+				s.Warnings = append(s.Warnings, f.rule.warning(name+" is searched, but does nothing"))
 			}
 		}
 	}
-	return entries, warnings
 }

@@ -19,6 +19,7 @@ type Survey struct {
 	Collapsed int  // the ones that differ from an allowed one only in what is inert
 	Pruned    []record.Pruned
 	Inert     []record.Pruned
+	Idle      []string // the settings that are inert in every candidate
 	Warnings  []string // about the baseline and the allowed candidates
 }
 
@@ -81,7 +82,7 @@ func (j Judge) Survey() Survey {
 		s.Pruned = append(s.Pruned, j.explain(f, all)...)
 	}
 	slices.SortStableFunc(s.Pruned, func(a, b record.Pruned) int { return cmp.Compare(a.Setting, b.Setting) })
-	s.Inert, s.Warnings = j.explainInert(inert, kept)
-	s.Warnings = append(j.warnings(warned, kept), s.Warnings...)
+	s.Warnings = j.warnings(warned, kept)
+	j.explainInert(&s, inert, kept)
 	return s
 }
