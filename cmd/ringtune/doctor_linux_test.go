@@ -31,7 +31,8 @@ func TestDoctorFindsASlowGPUAndSparesABusyOne(t *testing.T) {
 	dir, variable := faultyHost(t, "pcie", "narrow-link:2,foreign:5")
 	output := finish(t, 0, dir, variable, "doctor", "local", "--gpus", "0,1,2,3,5", "--python", "false", "--bandwidth", "--nccl-tests", dir, "--json")
 	var r doctor.Report
-	if err := json.Unmarshal([]byte(output[strings.Index(output, "{"):]), &r); err != nil {
+	_, document, _ := strings.Cut(output, "{") // after the progress
+	if err := json.Unmarshal([]byte("{"+document), &r); err != nil {
 		t.Fatal(err, output)
 	}
 	var got []string

@@ -53,17 +53,20 @@ func one(level Level, text, fix string) []Finding {
 	return []Finding{{Level: level, Text: text, Fix: fix}}
 }
 
-// setup passes on what the agent said, where a fix follows the last semicolon.
+// passOn takes apart a message of another package, where a fix follows the last semicolon.
+func passOn(level Level, message string) Finding {
+	if at := strings.LastIndex(message, "; "); at > 0 && !strings.HasSuffix(message, ")") {
+		return Finding{Level: level, Text: message[:at], Fix: message[at+2:]}
+	}
+	return Finding{Level: level, Text: message}
+}
+
 func setup(f *host.Facts) (found []Finding) {
-	for i, text := range slices.Concat(f.Problems, f.Notes) {
-		finding := Finding{Level: Note, Text: text}
-		if i < len(f.Problems) {
-			finding.Level = Problem
-		}
-		if at := strings.LastIndex(text, "; "); at > 0 {
-			finding.Text, finding.Fix = text[:at], text[at+2:]
-		}
-		found = append(found, finding)
+	for _, message := range f.Problems {
+		found = append(found, passOn(Problem, message))
+	}
+	for _, message := range f.Notes {
+		found = append(found, passOn(Note, message))
 	}
 	return found
 }

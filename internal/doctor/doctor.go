@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -63,7 +64,9 @@ func Examine(nodes []Node) *Report {
 	r := &Report{Version: 1, Nodes: nodes, Findings: []Finding{}}
 	for _, n := range nodes {
 		if n.Facts == nil {
-			r.Findings = append(r.Findings, Finding{Check: "unreachable", Level: Problem, Host: n.Name, Text: "it could not be examined: " + n.Error, Fix: "see that you can log in to it and run a command"})
+			f := passOn(Problem, "it could not be examined: "+strings.TrimPrefix(n.Error, n.Name+": "))
+			f.Check, f.Host, f.Fix = "unreachable", n.Name, cmp.Or(f.Fix, "see that you can log in to it and run a command")
+			r.Findings = append(r.Findings, f)
 			continue
 		}
 		for _, c := range checks {

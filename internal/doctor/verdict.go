@@ -198,19 +198,23 @@ func slowNodes(links []Link) (found []Finding) {
 		hosts.add(l.Hosts[0], i)
 		hosts.add(l.Hosts[1], i)
 	}
+	level := Problem
+	if slices.ContainsFunc(links, func(l Link) bool { return l.Backend == collective.TorchGloo }) {
+		level = Note // a busy CPU slows those as much as a bad cable
+	}
 	rest := where(links, slow)
 	for _, name := range hosts.keys {
 		has := func(l Link) bool { return slices.Contains(l.Hosts, name) }
 		if own := where(links, has); culprit(own) {
 			found = append(found, Finding{
-				Check: "slow-node", Level: Problem, Host: name, Text: "it is slow with the other hosts: " + slowness(own),
+				Check: "slow-node", Level: level, Host: name, Text: "it is slow with the other hosts: " + slowness(own),
 				Fix: "compare its adapters' rates, cables and nvidia-peermem with theirs, or leave it out",
 			})
 			rest = slices.DeleteFunc(rest, has)
 		}
 	}
 	for _, l := range rest {
-		found = append(found, Finding{Check: "slow-link", Level: Problem, Text: "a link is slow: " + slowness([]Link{l}), Fix: "check the switches between them, and whether they are in different racks"})
+		found = append(found, Finding{Check: "slow-link", Level: level, Text: "a link is slow: " + slowness([]Link{l}), Fix: "check the switches between them, and whether they are in different racks"})
 	}
 	return found
 }
