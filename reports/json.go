@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/collective"
 	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
@@ -86,15 +87,16 @@ type jsonTrial struct {
 	Env     map[string]string `json:"env"`
 	Argv    []string          `json:"argv"`
 	goal.Score
-	StartupS  float64           `json:"startup_s,omitempty"`
-	Results   []record.Result   `json:"results"`
-	Soak      *record.Result    `json:"soak,omitempty"`
-	Shortened string            `json:"shortened,omitempty"`
-	Failure   *record.Failure   `json:"failure,omitempty"`
-	Reported  map[string]string `json:"reported,omitempty"`
-	Overrides []record.Override `json:"overrides,omitempty"`
-	NCCL      *nccllog.Summary  `json:"nccl,omitempty"`
-	Warnings  []string          `json:"warnings,omitempty"`
+	StartupS  float64            `json:"startup_s,omitempty"`
+	Results   []record.Result    `json:"results"`
+	Soak      *record.Result     `json:"soak,omitempty"`
+	Shortened string             `json:"shortened,omitempty"`
+	Failure   *record.Failure    `json:"failure,omitempty"`
+	Reported  map[string]string  `json:"reported,omitempty"`
+	Overrides []record.Override  `json:"overrides,omitempty"`
+	Probe     *collective.Result `json:"probe,omitempty"`
+	NCCL      *nccllog.Summary   `json:"nccl,omitempty"`
+	Warnings  []string           `json:"warnings,omitempty"`
 }
 
 // JSON returns the report for programs.
@@ -153,6 +155,6 @@ func newJSONTrial(r *record.Record, t record.Trial) jsonTrial {
 		Origin: t.Origin, Leader: t.Leader, Repeats: t.Repeats, Started: t.Started, Ended: t.Ended,
 		Model: t.Config.Model, Flags: asLaunched(t.Config.Flags), Env: asLaunched(t.Config.Env), Argv: t.Commands[0].Meeting(cmp.Or(t.HeadPort, host.HeadPort)).At(address).Argv,
 		Score: t.Score, StartupS: t.StartupS, Results: append([]record.Result{}, t.Results...), Soak: t.Soak, Shortened: t.Shortened,
-		Failure: t.Failure, Reported: t.Reported, Overrides: t.Overrides, Warnings: slices.Concat(t.Cautions, t.Warnings, Surprises(r, t)), NCCL: t.NCCL,
+		Failure: t.Failure, Reported: t.Reported, Overrides: t.Overrides, Warnings: slices.Concat(t.Cautions, t.Warnings, Surprises(r, t)), NCCL: t.NCCL, Probe: t.Probe,
 	}
 }

@@ -19,6 +19,8 @@ func Outcome(r *record.Record, t record.Trial) string {
 	switch {
 	case t.Failure != nil && t.HostFault():
 		return Plain(fmt.Sprintf("failed through its host (%s)%s: %s", t.Failure.Class, culprit(t.Failure), t.Failure.Evidence))
+	case t.Rejected():
+		return Plain(fmt.Sprintf("rejected by the probe, with no launch (%s): %s", t.Failure.Class, t.Failure.Evidence))
 	case t.Failure != nil:
 		return Plain(fmt.Sprintf("failed (%s)%s: %s", t.Failure.Class, culprit(t.Failure), t.Failure.Evidence))
 	case t.State == record.Stopped && !math.IsNaN(analysis.Value(r, t)):

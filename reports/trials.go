@@ -97,7 +97,7 @@ func (p *page) failures(r *record.Record) {
 			continue
 		}
 		link := strconv.Itoa(t.Number)
-		if t.Port != "" { // it was started, so it has a log
+		if t.Port != "" || t.Rejected() { // something was started, so it has a log
 			link = trialLink(t, f.Log())
 		}
 		rows = append(rows, []string{link, code(string(f.Class)), string(f.Blame), prose(during(f)), code(f.Evidence), prose(f.GPUs), settings(r, t)})

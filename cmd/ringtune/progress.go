@@ -31,9 +31,13 @@ func (p *progress) show(e tuner.Event) {
 	case tuner.Started:
 		p.printf("trial %d on %s: %s", t.Number, t.Slot, p.purpose(t))
 	case tuner.Progressed:
-		if e.Text == launcher.Soak {
+		switch e.Text {
+		case launcher.StartUp:
+		case record.Screening:
+			p.printf("trial %d: probing its NCCL settings", t.Number)
+		case launcher.Soak:
 			p.printf("trial %d: soaking", t.Number)
-		} else if e.Text != launcher.StartUp {
+		default:
 			p.printf("trial %d: measuring %s", t.Number, e.Text)
 		}
 	case tuner.Finished:
@@ -88,6 +92,8 @@ func (p *progress) began() {
 
 func (p *progress) purpose(t record.Trial) string {
 	switch {
+	case t.Trace:
+		return "the baseline again, to log its collectives"
 	case t.Check:
 		return "the baseline again, to test the host"
 	case t.Phase == record.Baseline:

@@ -12,6 +12,7 @@ server:
     mem-fraction-static: 0.85
     max-running-requests: 64
     enable-mixed-chunk: true
+    enable-metrics: true
   startup_timeout: 30s
 
 search:
@@ -39,7 +40,7 @@ search:
 workloads:
   batch: {input_tokens: 4, output_tokens: {min: 8, max: 24}, concurrency: 256}
 
-measure: {warmup: 600ms, window: 1200ms, output_check: false}
+measure: {warmup: 600ms, window: 1200ms, output_check: false, screen: {nccl_tests: FOLDER}}
 
 goal:
   maximize: output_tok_s

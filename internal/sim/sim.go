@@ -7,7 +7,6 @@
 package sim
 
 import (
-	"bytes"
 	_ "embed"
 	"fmt"
 	"maps"
@@ -87,9 +86,9 @@ func replaceFile(path string, data []byte, mode os.FileMode) error {
 }
 
 //go:embed demo.yaml
-var demo []byte
+var demo string
 
 // Campaign gives the demo's campaign file, for the sglang that Install wrote.
 func Campaign(sglang string) []byte {
-	return bytes.Replace(demo, []byte("SGLANG"), []byte(strconv.Quote(sglang)), 1)
+	return []byte(strings.NewReplacer("SGLANG", strconv.Quote(sglang), "FOLDER", strconv.Quote(filepath.Dir(sglang))).Replace(demo))
 }
