@@ -57,7 +57,7 @@ func (w *wiring) value(name string) string {
 	}
 	for _, node := range w.nodes {
 		for _, own := range node.Inherited {
-			if own.Name == name && !(named && own.Source == host.FromEnvironment) {
+			if own.Name == name && (!named || own.Source != host.FromEnvironment) {
 				return own.Value
 			}
 		}
