@@ -11,7 +11,6 @@ import (
 
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/durable"
-	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
 )
 
@@ -28,28 +27,4 @@ func Write(dir string, r *record.Record) error {
 		return fmt.Errorf("write the report: %w", err)
 	}
 	return nil
-}
-
-// Script returns a shell script that starts a trial's server on the user's own address.
-func Script(r *record.Record, best *record.Trial) []byte {
-	comments := scriptHeading(r, best)
-	var hostnames []string
-	for _, slot := range r.Hosts() {
-		if slot.Name == best.Slot {
-			comments = append(comments, fmt.Sprintf("It was measured on %s, started in %s.", slot.Name, slot.Nodes[0].Dir))
-			for _, node := range slot.Nodes {
-				hostnames = append(hostnames, node.Hostname)
-			}
-		}
-	}
-	return host.GroupScript(exported(r, best), hostnames, comments...)
-}
-
-// exported returns a trial's commands, one for each node, on the user's own address.
-func exported(r *record.Record, t *record.Trial) []host.Command {
-	var commands []host.Command
-	for _, c := range t.Commands {
-		commands = append(commands, c.Meeting(host.ExportedHeadPort).At(r.Listen))
-	}
-	return commands
 }
