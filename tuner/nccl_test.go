@@ -14,6 +14,7 @@ import (
 	"github.com/ringtune/ringtune/configs"
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/host/hosttest"
 	"github.com/ringtune/ringtune/internal/nccllog"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/testkit"
@@ -67,7 +68,7 @@ func filed(name, value string) host.Inherited {
 	return host.Inherited{Name: name, Value: value, Source: "/etc/nccl.conf"}
 }
 
-var pcieNode, blankNode = testkit.Node(host.PCIeOnly, ""), testkit.Node("", "")
+var pcieNode, blankNode = hosttest.Node(host.PCIeOnly, ""), hosttest.Node("", "")
 
 func TestOnlyWhatNCCLActsOnCostsALaunch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -92,7 +93,7 @@ func TestOnlyWhatNCCLActsOnCostsALaunch(t *testing.T) {
 			{"unset removes an export", "", "env: {NCCL_P2P_DISABLE: [unset], NCCL_P2P_LEVEL: [SYS]}", slotOn(pcieNode, exported("NCCL_P2P_DISABLE", "1")), []string{"P2P_LEVEL=SYS"}, ""},
 			{"and not a file's line", "", "env: {NCCL_P2P_DISABLE: [unset], NCCL_P2P_LEVEL: [SYS]}",
 				slotOn(pcieNode, exported("NCCL_P2P_DISABLE", "0"), filed("NCCL_P2P_DISABLE", "1")), nil, "nccl-p2p-off"},
-			{"SGLang beats a file", "", "env: {NCCL_NVLS_ENABLE: [0, 1]}", slotOn(testkit.Node(host.NVSwitch, ""), filed("NCCL_NVLS_ENABLE", "1")), []string{"NVLS_ENABLE=1"}, "bypasses NCCL"},
+			{"SGLang beats a file", "", "env: {NCCL_NVLS_ENABLE: [0, 1]}", slotOn(hosttest.Node(host.NVSwitch, ""), filed("NCCL_NVLS_ENABLE", "1")), []string{"NVLS_ENABLE=1"}, "bypasses NCCL"},
 			{"a user's rule", "", "env: {NCCL_PROTO: [LL, Simple]}, require: ['NCCL_PROTO == \"LL\" || NCCL_NTHREADS != 64']",
 				slotOn(pcieNode, filed("NCCL_NTHREADS", "64")), []string{"PROTO=LL"}, ""},
 			{"the library that is loaded", "", `env: {NCCL_ALGO: [Tree, "ring;allreduce:tree"]}`, older, []string{"ALGO=Tree"}, ""},
@@ -143,13 +144,13 @@ func TestAutoSuitsTheHosts(t *testing.T) {
 	}{
 		{tp8, "", slotOn(pcieNode), "only by PCIe", "P2P_LEVEL" + rest, "P2P_LEVEL=SYS"},
 		{tp8, "", slotOn(old), "only by PCIe", "P2P_LEVEL" + rest, "P2P_LEVEL=SYS"},
-		{tp8, "", slotOn(testkit.Node(host.NVLinkPairs, "")), "NVLink pairs", "P2P_LEVEL" + rest, "P2P_LEVEL=SYS"},
-		{"engine: sglang, flags: {tp: 2}", "", slotOn(testkit.Node(host.NVLinkPairs, "")), "all joined by NVLink", "MIN_NCHANNELS BUFFSIZE PROTO", "MIN_NCHANNELS=32"},
-		{tp8, "", slotOn(testkit.Node(host.NVSwitch, "")), "NVSwitch", "NVLS_ENABLE" + rest, "NVLS_ENABLE=1"},
-		{"engine: vllm, flags: {tp: 8}", "", slotOn(testkit.Node(host.NVSwitch, "")), "NVSwitch", "NVLS_ENABLE" + rest, "MIN_NCHANNELS=32"},
-		{"engine: sglang, flags: {tp: 16}", "", group(testkit.Node(host.NVSwitch, host.InfiniBand)), "2 nodes over InfiniBand",
+		{tp8, "", slotOn(hosttest.Node(host.NVLinkPairs, "")), "NVLink pairs", "P2P_LEVEL" + rest, "P2P_LEVEL=SYS"},
+		{"engine: sglang, flags: {tp: 2}", "", slotOn(hosttest.Node(host.NVLinkPairs, "")), "all joined by NVLink", "MIN_NCHANNELS BUFFSIZE PROTO", "MIN_NCHANNELS=32"},
+		{tp8, "", slotOn(hosttest.Node(host.NVSwitch, "")), "NVSwitch", "NVLS_ENABLE" + rest, "NVLS_ENABLE=1"},
+		{"engine: vllm, flags: {tp: 8}", "", slotOn(hosttest.Node(host.NVSwitch, "")), "NVSwitch", "NVLS_ENABLE" + rest, "MIN_NCHANNELS=32"},
+		{"engine: sglang, flags: {tp: 16}", "", group(hosttest.Node(host.NVSwitch, host.InfiniBand)), "2 nodes over InfiniBand",
 			"IB_QPS_PER_CONNECTION CROSS_NIC NVLS_ENABLE MIN_NCHANNELS ALGO", "IB_QPS_PER_CONNECTION=4"},
-		{"engine: sglang, flags: {tp: 16}", "", group(testkit.Node(host.PCIeOnly, host.Ethernet)), "2 nodes over Ethernet",
+		{"engine: sglang, flags: {tp: 16}", "", group(hosttest.Node(host.PCIeOnly, host.Ethernet)), "2 nodes over Ethernet",
 			"SOCKET_NTHREADS NSOCKS_PERTHREAD P2P_LEVEL MIN_NCHANNELS ALGO", "NSOCKS_PERTHREAD=4 SOCKET_NTHREADS=4"},
 		{tp8, "", slotOn(blankNode), "unknown", "P2P_LEVEL" + rest, "P2P_LEVEL=SYS"},
 		{tp8, "", nil, "unknown", "P2P_LEVEL" + rest, "P2P_LEVEL=SYS"},

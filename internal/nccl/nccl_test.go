@@ -8,11 +8,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ringtune/ringtune/internal/host"
-	"github.com/ringtune/ringtune/internal/testkit"
+	"github.com/ringtune/ringtune/internal/host/hosttest"
 )
 
 func on(links host.Interconnect, fabric host.Fabric, nodes, gpus int) Comm {
-	t := testkit.Node(links, fabric).Topology
+	t := hosttest.Node(links, fabric).Topology
 	t.GPUs = t.GPUs[:min(gpus, len(t.GPUs))]
 	return Comm{Release: 27, Nodes: nodes, GPUs: gpus, SM: 90, Topology: t, Whole: true}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ringtune/ringtune/internal/expression"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/host/hosttest"
 	"github.com/ringtune/ringtune/internal/testkit"
 	"github.com/ringtune/ringtune/space"
 )
@@ -25,11 +26,11 @@ func on(node host.Facts, nodes int) map[string]any {
 }
 
 var (
-	onPCIe   = on(testkit.Node(host.PCIeOnly, ""), 1)
-	onPairs  = on(testkit.Node(host.NVLinkPairs, ""), 1)
-	onSwitch = on(testkit.Node(host.NVSwitch, ""), 1)
-	overIB   = on(testkit.Node(host.NVSwitch, host.InfiniBand), 2)
-	overTCP  = on(testkit.Node(host.NVSwitch, host.Ethernet), 2)
+	onPCIe   = on(hosttest.Node(host.PCIeOnly, ""), 1)
+	onPairs  = on(hosttest.Node(host.NVLinkPairs, ""), 1)
+	onSwitch = on(hosttest.Node(host.NVSwitch, ""), 1)
+	overIB   = on(hosttest.Node(host.NVSwitch, host.InfiniBand), 2)
+	overTCP  = on(hosttest.Node(host.NVSwitch, host.Ethernet), 2)
 )
 
 // Every setting of a case is searched, unless a = puts it in the baseline.

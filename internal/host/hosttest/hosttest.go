@@ -1,4 +1,5 @@
-package testkit
+// Package hosttest makes up the facts of hosts, for tests.
+package hosttest
 
 import "github.com/ringtune/ringtune/internal/host"
 
