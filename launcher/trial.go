@@ -43,6 +43,8 @@ type Job struct {
 
 	// Progress, if set, is told what the trial turns to: StartUp, each workload@level, then Soak.
 	Progress func(stage string)
+	// Gauges, if set, is told the current figures about once a second under load. It must not block.
+	Gauges func(record.Gauges)
 	// Revise, if set, is called before each of Loads with the results so far. It may change the load,
 	// and returns false to skip it.
 	Revise func(load *wire.LoadRequest, results []record.Result) bool

@@ -1,0 +1,46 @@
+package record
+
+import "time"
+
+// gaugeLife is how long figures count as current. They come about once a second.
+const gaugeLife = 5 * time.Second
+
+// Stages of a slot besides Screening and those of a launch.
+const (
+	Checking = "checking"
+	Idle     = "idle"
+	Away     = "away" // until its host answers and its GPUs are free
+	Left     = "left" // for the rest of the run
+)
+
+// Activity is what a live run is doing at this moment. It is for people to watch, and never enters the journal.
+type Activity struct {
+	Slots []Doing   `json:"slots,omitempty"`
+	End   time.Time `json:"end,omitzero"`    // when the run should end, if that can be told
+	Fixed bool      `json:"fixed,omitempty"` // End is its deadline, and no estimate
+}
+
+// Doing is one slot's part of an Activity.
+type Doing struct {
+	Slot   string    `json:"slot"`
+	Trial  int       `json:"trial,omitempty"`
+	Stage  string    `json:"stage"`
+	Since  time.Time `json:"since,omitzero"`
+	Gauges Gauges    `json:"gauges,omitzero"`
+}
+
+// Gauges are a server's figures over the last second. One that is not known is nil.
+type Gauges struct {
+	At         time.Time `json:"at"`
+	Warming    bool      `json:"warming,omitempty"`
+	OutputTokS *float64  `json:"output_tok_s,omitempty"`
+	PowerW     *float64  `json:"power_w,omitempty"` // of the GPUs in use, on all nodes
+}
+
+// AsOf returns the figures, or none if they are no longer current.
+func (g Gauges) AsOf(now time.Time) Gauges {
+	if now.Sub(g.At) > gaugeLife {
+		return Gauges{}
+	}
+	return g
+}
