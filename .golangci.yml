@@ -30,6 +30,7 @@ linters:
             - "**/internal/expression/*.go"
             - "**/internal/notify/*.go"
             - "**/internal/suggest/*.go"
+            - "**/internal/textfile/*.go"
             - "!$test"
           deny: &module
             - {pkg: github.com/ringtune/ringtune/, desc: it is not on a lower floor}
@@ -51,6 +52,7 @@ linters:
             - github.com/ringtune/ringtune/internal/durable$
             - github.com/ringtune/ringtune/internal/expression$
             - github.com/ringtune/ringtune/internal/suggest$
+            - github.com/ringtune/ringtune/internal/textfile$
         floor-2:
           list-mode: lax
           files:
@@ -67,6 +69,7 @@ linters:
             - github.com/ringtune/ringtune/internal/durable$
             - github.com/ringtune/ringtune/internal/expression$
             - github.com/ringtune/ringtune/internal/suggest$
+            - github.com/ringtune/ringtune/internal/textfile$
             - github.com/ringtune/ringtune/space$
             - github.com/ringtune/ringtune/loadgen$
             - github.com/ringtune/ringtune/internal/host$
@@ -89,6 +92,7 @@ linters:
             - github.com/ringtune/ringtune/internal/durable$
             - github.com/ringtune/ringtune/internal/expression$
             - github.com/ringtune/ringtune/internal/suggest$
+            - github.com/ringtune/ringtune/internal/textfile$
             - github.com/ringtune/ringtune/space$
             - github.com/ringtune/ringtune/loadgen$
             - github.com/ringtune/ringtune/internal/host$
@@ -119,6 +123,7 @@ linters:
             - github.com/ringtune/ringtune/internal/durable$
             - github.com/ringtune/ringtune/internal/expression$
             - github.com/ringtune/ringtune/internal/suggest$
+            - github.com/ringtune/ringtune/internal/textfile$
             - github.com/ringtune/ringtune/space$
             - github.com/ringtune/ringtune/loadgen$
             - github.com/ringtune/ringtune/internal/host$
@@ -151,6 +156,7 @@ linters:
             - github.com/ringtune/ringtune/internal/durable$
             - github.com/ringtune/ringtune/internal/expression$
             - github.com/ringtune/ringtune/internal/suggest$
+            - github.com/ringtune/ringtune/internal/textfile$
             - github.com/ringtune/ringtune/space$
             - github.com/ringtune/ringtune/loadgen$
             - github.com/ringtune/ringtune/internal/host$
