@@ -2,6 +2,7 @@ package configs
 
 import (
 	"math"
+	"strings"
 	"time"
 )
 
@@ -45,17 +46,24 @@ func (p *parser) parseBudget(n node) {
 		Trials: p.integer(n.get("trials"), 0, 1, math.MaxInt32),
 		Time:   p.duration(n.get("time"), 0, time.Second),
 	}
-	if until := p.text(n.get("until"), ""); until != "" {
-		if clock, err := time.Parse("15:04", until); err == nil {
-			b.Until = clock.Format("15:04")
-		} else {
-			p.errorf(n.get("until"), `%q is not a time of day; write hours and minutes on the 24-hour clock, as in "07:45"`, until)
-		}
-	}
+	b.Until = p.timeOfDay(n.get("until"))
 	if b == (Budget{}) {
 		b.Trials = defaultTrials
 	}
 	p.campaign.Budget = b
+}
+
+func (p *parser) timeOfDay(n node) string {
+	text := p.text(n, "")
+	for _, layout := range []string{"15:04", "15:04:05", "3pm", "3:04pm"} {
+		if clock, err := time.Parse(layout, strings.ToLower(strings.ReplaceAll(text, " ", ""))); err == nil {
+			return clock.Format("15:04")
+		}
+	}
+	if text != "" {
+		p.errorf(n, `%q is not a time of day; write hours and minutes on the 24-hour clock, as in "07:45"`, text)
+	}
+	return ""
 }
 
 func (p *parser) parseConfirm(n node) {
@@ -68,8 +76,8 @@ func (p *parser) parseConfirm(n node) {
 		Top:      p.integer(n.get("top"), 1, 1, 100),
 		Launches: p.integer(n.get("launches"), defaultLaunches, 1, 100),
 	}
-	if soak := n.get("soak"); soak.text != "false" {
-		c.Soak = p.duration(soak, min(soakWindows*p.campaign.Measure.Window, longestSoak), 0)
+	if on, isSwitch := n.get("soak").asSwitch(); on || !isSwitch {
+		c.Soak = p.duration(n.get("soak"), min(soakWindows*p.campaign.Measure.Window, longestSoak), 0)
 	}
 	if c.Launches == 1 {
 		p.warnf(n.get("launches"), "one launch of each gives no interval, so the gain will stay unconfirmed; write 5, or at least 2")

@@ -3,9 +3,6 @@
 package configs
 
 import (
-	"errors"
-	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -60,12 +57,14 @@ type parser struct {
 	file     string
 	campaign *Campaign
 	errors   Errors
-	nodes    int
+	nodes    int // values so far, and their bytes, with aliases expanded
+	size     int
 
 	engineKnown bool
 	entrypoint  []string           // of the container, which goes before every command
 	settings    map[string]node    // identifier → where the setting is first named
 	named       map[string]setting // the same for flags and variables
+	written     map[string]bool    // the identifiers of all flags and bundles, also of those not yet read
 	secrets     map[string]node
 	expressions []expressionUse
 
@@ -78,7 +77,7 @@ type parser struct {
 func Load(path string, lookupEnv func(string) (string, bool)) (*Campaign, error) {
 	source, err := readFile(path)
 	if err != nil {
-		return nil, Errors{{File: path, Message: err.Error()}}
+		return nil, err
 	}
 	return newParser(path, source).load(lookupEnv)
 }
@@ -100,30 +99,15 @@ func newParser(path string, source []byte) *parser {
 		file:     path,
 		campaign: &Campaign{File: path, Source: source, Space: &space.Space{}},
 		settings: map[string]node{}, named: map[string]setting{}, secrets: map[string]node{},
-		inputs: map[string]string{},
+		written: map[string]bool{}, inputs: map[string]string{},
 	}
-}
-
-func readFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	var source []byte
-	if err == nil {
-		defer f.Close()
-		source, err = io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, errors.New(pathErr.Err.Error() + "; name a campaign's YAML file")
-	}
-	if len(source) > maxFileSize {
-		return nil, errors.New("the file is over the limit of 1 MiB; name a campaign's YAML file, and keep prompts in a dataset")
-	}
-	return source, err
 }
 
 func (p *parser) parse(root node) {
-	// Keys that begin with x- are there to hold anchors.
-	root.items = slices.DeleteFunc(root.items, func(n node) bool { return strings.HasPrefix(n.key, "x-") })
+	// Keys that begin with x- are there to hold anchors, and $schema is for editors.
+	root.items = slices.DeleteFunc(root.items, func(n node) bool { return strings.HasPrefix(n.key, "x-") || n.key == "$schema" })
 	root = p.fields(root, "version", "name", "hosts", "server", "search", "rules", "workloads", "measure", "goal", "budget", "confirm", "notify")
+	p.campaign.root = root
 	if version := root.get("version"); p.text(version, "1") != "1" {
 		p.errorf(version, "this ringtune reads version 1, not %s; write version: 1, or upgrade ringtune", version.text)
 	}
@@ -140,7 +124,6 @@ func (p *parser) parse(root node) {
 	p.parseNotify(root.get("notify"))
 	p.checkCandidates(root.get("server"))
 	p.parseStarts(root.get("search").get("start_from"))
-	p.campaign.root = root
 }
 
 // Mistake returns an error about a key, such as budget.until, for what only a host or an earlier run can show.

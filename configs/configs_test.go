@@ -232,17 +232,6 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
-func TestSavedOnWindows(t *testing.T) {
-	source := campaign("server:\n  engine: vllm\n  model: m\n  flags:\n    a: x")
-	c, err := load(t, "\uFEFF"+strings.ReplaceAll(source, "\n", "\r\n"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := launches(t, c)[0]; got != "VLLM --a x" {
-		t.Errorf("got %q", got)
-	}
-}
-
 func TestDatasetIsFoundBesideTheCampaign(t *testing.T) {
 	dir := t.TempDir()
 	testkit.Write(t, dir+"/c.yaml", campaign("workloads: {chat: {dataset: chat.jsonl, rate: [0.5, 4]}}"))

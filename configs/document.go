@@ -1,7 +1,6 @@
 package configs
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"regexp"
@@ -10,87 +9,116 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/ringtune/ringtune/internal/textfile"
 )
 
-// Limits that keep a file of nested aliases from taking all memory.
+// Limits that keep any file, even one of nested aliases, from taking long or much memory.
 const (
-	maxFileSize = 1 << 20
-	maxNodes    = 100_000
-	maxDepth    = 32
+	maxFileMiB = 1
+	maxNodes   = 20_000
+	maxDepth   = 32
+	maxItems   = 1000 // of one list or map
+	maxKey     = 256
 )
 
-type kind int
-
-const (
-	absent kind = iota // not written, or already reported
-	scalar
-	list
-	mapping
-)
-
-// node is a YAML value with its aliases and merges expanded. Scalars keep their
-// spelling, which decoding would lose: 010 would become 8, and 12.10 become 12.1.
-type node struct {
-	kind    kind
-	key     string // in its parent mapping
-	path    string
-	line    int // of its key, where it has one
-	text    string
-	tag     string // as YAML resolves it, such as !!bool
-	forced  bool   // the tag was written out
-	aliased bool
-	items   []node
-}
-
-// get returns the entry of a mapping. One that is absent takes the mapping's line.
-func (n node) get(key string) node {
-	if i := slices.IndexFunc(n.items, func(item node) bool { return item.key == key }); i >= 0 && n.kind == mapping {
-		return n.items[i]
+// readFile's error is of type Errors.
+func readFile(path string) ([]byte, error) {
+	source, err := textfile.Read(path, maxFileMiB)
+	line, notText := errors.AsType[textfile.NotTextError](err)
+	switch {
+	case err == nil:
+		return source, nil
+	case notText:
+		return nil, Errors{{File: path, Line: int(line), Message: err.Error()}}
+	case errors.Is(err, textfile.ErrTooLarge):
+		return nil, Errors{{File: path, Message: err.Error() + "; name a campaign's YAML file, and keep prompts in a dataset"}}
 	}
-	return node{path: join(n.path, key), line: n.line}
+	return nil, Errors{{File: path, Message: err.Error() + "; name a campaign's YAML file"}}
 }
 
-// has reports whether a key was written, even with a value that is a mistake.
-func (n node) has(key string) bool { return n.get(key).key != "" }
-
-func join(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
-
-var syntaxError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
-
-// document reads the one YAML document of a file.
+// document reads the one YAML document of a file. Empty ones, as stray --- markers make, do not count.
 func (p *parser) document(source []byte) node {
-	var doc, next yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(source))
-	err := decoder.Decode(&doc)
-	if errors.Is(err, io.EOF) {
+	text := webSpaces.Replace(string(source))
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	var content *yaml.Node
+	for {
+		var doc yaml.Node
+		err := decoder.Decode(&doc)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		switch {
+		case err != nil:
+			p.reportSyntax(text, err)
+			return node{}
+		case doc.Content[0].Tag == "!!null":
+		case content == nil:
+			content = doc.Content[0]
+		default:
+			p.errorf(node{line: doc.Line}, "a second YAML document begins here; keep one campaign in a file")
+		}
+	}
+	if content == nil {
 		p.errorf(node{line: 1}, "the file is empty; a campaign needs server, search and workloads")
 		return node{}
 	}
-	if err == nil {
-		if err = decoder.Decode(&next); err == nil && next.Content[0].Tag != "!!null" {
-			p.errorf(node{line: next.Line}, "a second YAML document begins here; keep one campaign in a file")
-		}
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		m := syntaxError.FindStringSubmatch("yaml: " + strings.TrimPrefix(err.Error(), "yaml: "))
-		line, _ := strconv.Atoi(m[1])
-		p.errorf(node{line: max(1, line)}, "this is not valid YAML (%s); from this line on, check that brackets close, that indentation is even and made of spaces, and that text with any of : # { [ ! & * is quoted", m[2])
-		return node{}
-	}
-	root := p.expand(doc.Content[0], node{line: doc.Content[0].Line}, 0)
+	root := p.expand(content, node{line: content.Line}, 0)
 	if p.nodes > maxNodes {
 		return node{}
 	}
 	return root
 }
 
+var syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+
+func (p *parser) reportSyntax(text string, err error) {
+	m := syntaxError.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(m[1])
+	line = max(1, line)
+	if strings.Contains(m[2], "max depth") {
+		p.errorf(node{line: line}, tooDeep, maxDepth)
+		return
+	}
+	// The parser names a line at either end of what it could not read.
+	lines := strings.Split(text, "\n")
+	for _, near := range []int{line, line + 1, line - 1} {
+		if near < 1 || near > len(lines) {
+			continue
+		}
+		if message, ok := findSlip(lineSlips, lines[near-1]); ok {
+			p.errorf(node{line: near}, "this is not valid YAML, for it has %s", message)
+			return
+		}
+	}
+	p.errorf(node{line: line}, "this is not valid YAML (%s); from this line on, check that brackets close, that indentation is even and made of spaces, and that text with any of : # { [ ! & * is in straight quotes", m[2])
+}
+
+const tooDeep = "the file nests over %d levels; flatten it, and look for an alias that holds itself"
+
+// withinLimits counts a value. Once a limit is passed, nothing more is expanded.
+func (p *parser) withinLimits(y *yaml.Node, at node, depth int) bool {
+	if p.nodes > maxNodes {
+		return false
+	}
+	p.nodes, p.size = p.nodes+1, p.size+len(y.Value)+len(at.key)+len(y.Content)
+	switch at = (node{line: at.line}); {
+	case depth > maxDepth:
+		p.errorf(at, tooDeep, maxDepth)
+	case p.nodes > maxNodes || p.size > maxFileMiB<<20:
+		p.errorf(at, "the file expands to over %d values or %d MiB; look for an alias that holds many others", maxNodes, maxFileMiB)
+	case y.Kind == yaml.SequenceNode && len(y.Content) > maxItems || len(y.Content) > 2*maxItems:
+		p.errorf(at, "this has over %d items; keep fewer, or write a range with min and max", maxItems)
+	default:
+		return true
+	}
+	p.nodes = maxNodes + 1
+	return false
+}
+
 // expand fills in n, which comes with its place.
 func (p *parser) expand(y *yaml.Node, n node, depth int) node {
-	if p.nodes++; p.nodes > maxNodes || depth > maxDepth {
-		if p.nodes <= maxNodes+1 {
-			p.errorf(node{line: n.line}, "the file expands to over %d values or %d levels; look for an alias that holds itself or many others", maxNodes, maxDepth)
-		}
-		p.nodes = maxNodes + 1
+	if !p.withinLimits(y, n, depth) {
 		return n
 	}
 	if strings.HasPrefix(y.Tag, "!") && !strings.HasPrefix(y.Tag, "!!") {
@@ -103,6 +131,7 @@ func (p *parser) expand(y *yaml.Node, n node, depth int) node {
 		return p.expand(y.Alias, n, depth+1)
 	case yaml.SequenceNode:
 		n.kind = list
+		p.checkThousands(y, n)
 		for _, item := range y.Content {
 			n.items = append(n.items, p.expand(item, node{path: n.path, line: item.Line, aliased: n.aliased}, depth+1))
 		}
@@ -111,6 +140,11 @@ func (p *parser) expand(y *yaml.Node, n node, depth int) node {
 		p.expandEntries(y, &n, depth+1)
 	default:
 		n.kind, n.text, n.tag, n.forced = scalar, y.Value, y.ShortTag(), y.Style&yaml.TaggedStyle != 0
+		n.plain = y.Style == 0
+		if message, ok := findSlip(plainSlips, n.text); ok && n.plain {
+			p.errorf(n, "%s", message)
+			n.kind = absent
+		}
 	}
 	return n
 }
@@ -120,10 +154,15 @@ func (p *parser) expandEntries(y *yaml.Node, n *node, depth int) {
 	var merged []node
 	for pair := range slices.Chunk(y.Content, 2) {
 		key, value := pair[0], pair[1]
-		entry := node{key: key.Value, path: join(n.path, key.Value), line: key.Line, aliased: n.aliased}
+		entry := node{key: key.Value, path: join(n.path, key.Value), line: key.Line, aliased: n.aliased, from: y}
+		slip, slipped := findSlip(plainSlips, key.Value)
 		switch first, repeated := lines[key.Value]; {
 		case key.Kind != yaml.ScalarNode || key.Value == "":
 			p.errorf(node{path: n.path, line: key.Line}, "this key is not a name; if the braces are meant as text, put the value in quotes")
+		case len(key.Value) > maxKey:
+			p.errorf(node{path: n.path, line: key.Line}, "this key is over %d bytes long; write a name, a colon and a space, and then the value", maxKey)
+		case slipped && key.Style == 0:
+			p.errorf(entry, "%s", slip)
 		case key.Tag == "!!merge":
 			source := p.expand(value, node{path: n.path, line: key.Line}, depth)
 			merged = append(merged, source.each()...)
@@ -142,15 +181,4 @@ func (p *parser) expandEntries(y *yaml.Node, n *node, depth int) {
 			}
 		}
 	}
-}
-
-// each returns the items of a list, or else the value alone.
-func (n node) each() []node {
-	switch n.kind {
-	case absent:
-		return nil
-	case list:
-		return n.items
-	}
-	return []node{n}
 }

@@ -37,8 +37,14 @@ func (list Errors) Error() string {
 	return strings.Join(lines, "\n")
 }
 
+const maxErrors = 100
+
 // errorf notes a mistake. Its message reads "cause; fix".
 func (p *parser) errorf(at node, format string, args ...any) {
+	if len(p.errors) >= maxErrors {
+		p.errors = append(p.errors, Error{}) // callers go by the count
+		return
+	}
 	e := Error{p.file, at.line, at.path, fmt.Sprintf(format, args...)}
 	// What an anchor repeats is one mistake.
 	if !slices.ContainsFunc(p.errors, func(old Error) bool {
@@ -49,13 +55,20 @@ func (p *parser) errorf(at node, format string, args ...any) {
 }
 
 func (p *parser) warnf(at node, format string, args ...any) {
-	p.campaign.Warnings = append(p.campaign.Warnings, Error{p.file, at.line, at.path, fmt.Sprintf(format, args...)}.Error())
+	if warning := (Error{p.file, at.line, at.path, fmt.Sprintf(format, args...)}).Error(); !slices.Contains(p.campaign.Warnings, warning) {
+		p.campaign.Warnings = append(p.campaign.Warnings, warning)
+	}
 }
 
 func (p *parser) err() error {
 	if len(p.errors) == 0 {
 		return nil
 	}
+	over := len(p.errors) > maxErrors
+	p.errors = p.errors[:min(len(p.errors), maxErrors)]
 	slices.SortStableFunc(p.errors, func(a, b Error) int { return cmp.Compare(a.Line, b.Line) })
+	if over {
+		return append(p.errors, Error{p.file, p.errors[maxErrors-1].Line, "", "there are more mistakes; mend these first"})
+	}
 	return p.errors
 }

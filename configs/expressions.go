@@ -13,6 +13,11 @@ import (
 	"github.com/ringtune/ringtune/space"
 )
 
+const (
+	maxExpression  = 2000 // bytes
+	maxExpressions = 200
+)
+
 // checkedPoints is enough for every choice of every parameter to turn up, and most pairs.
 const checkedPoints = 500
 
@@ -40,6 +45,16 @@ func (p *parser) expression(use expressionUse) string {
 	if source == "" {
 		return ""
 	}
+	if len(source) > maxExpression {
+		p.errorf(use.at, "the expression is over the limit of %d bytes; split it into several", maxExpression)
+		return ""
+	}
+	if len(p.expressions) == maxExpressions {
+		p.errorf(node{line: p.expressions[maxExpressions-1].at.line}, "the file has over %d expressions; keep fewer", maxExpressions)
+		return ""
+	}
+	source = p.withIdentifiers(source)
+	use.at.text = source
 	e, err := expression.Compile(source)
 	if err != nil {
 		p.errorf(use.at, `%q does not parse (%v); write it like "tp_size > 1 && backend == 'triton'"`, source, err)
@@ -144,7 +159,7 @@ func (p *parser) checkNames(use expressionUse, candidates []*space.Candidate) bo
 			}
 			continue
 		case strings.Contains(use.at.text, ref.Name+"-"), strings.Contains(use.at.text, "-"+ref.Name):
-			p.errorf(use.at, "a - in a name reads as a subtraction; write flags with _ for - and ., as in tp_size")
+			p.errorf(use.at, "no flag here has this name, so its - reads as a subtraction; check the spelling, or write (NAME ?? DEFAULT) for a flag that is set nowhere")
 		case slip:
 			p.errorf(use.at, "nothing is called %s; did you mean %s?", ref.Name, near)
 		default:

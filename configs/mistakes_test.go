@@ -23,19 +23,19 @@ var mistakes = [][2]string{
 	{"name: a\nname: b", "2: name: the key is already on line 1"},
 	{"name: a\n\tbudget: {}", "2: this is not valid YAML"},
 	{"name: *nothing", "1: this is not valid YAML (unknown anchor"},
-	{"x-a: &a [*a]", "1: the file expands to over"},
+	{"x-a: &a [*a]", "1: the file nests over 32 levels"},
 
 	{"server: {engine: vllm, model: m, env: {A: 0,1}}", "1: server.env.1: the key has no value; give it one, or if it is part of the value before it, quote"},
 	{"server: {engine: vllm, model: m, env: {A: [0, 1]}}", "1: server.env.A: a variable holds text"},
 	{"server: {engine: vllm, model: m, env: {A-B: 1}}", "1: server.env.A-B: this cannot be a variable's name"},
 	{"server: {engine: vllm, model: m, env: {NCCL_BUFFSIZE: big}}", `1: server.env.NCCL_BUFFSIZE: "big" is not a size`},
 	{"server: {engine: vllm, model: m, flags: {dir: ~}}", "1: server.flags.dir: YAML reads ~ as no value"},
-	{"server: {engine: vllm, model: m, flags: {a=1: true}}", "1: server.flags.a=1: this cannot be a flag's name"},
+	{"server: {engine: vllm, model: m, flags: {a=1: true}}", "1: server.flags: a key holds more than a name; write a: 1"},
 	{"server:\n  engine: sglang\n  model: m\n  flags:\n    tp: 2\n    tp-size: 4", "6: server.flags.tp-size: this is the same flag as tp on line 5"},
 	{"server: {engine: vllm, model: m, flags: {config: c.yaml}}", "1: server.flags.config: a config file hides settings"},
 	{"server: {engine: vllm, model: m, command: [vllm, serve, --config=c.yaml]}", "1: server.command: --config in the command is hidden"},
 	{"server: {engine: sglang, model: m, command: [sglang, serve, --tp, 8]}", "1: server.command: --tp in the command is hidden"},
-	{"server: {engine: vllm, model: m, command: vllm serve}", "1: server.command: no shell splits this text"},
+	{"server: {engine: vllm, model: m, command: cd /x && vllm serve}", "1: server.command: no shell runs this text"},
 	{"server: {engine: custom, command: [serve, {port}]}", `1: server.command: YAML reads {port} as a map; put it in quotes, as in "{port}"`},
 	{`server: {engine: custom, command: [serve, "{model}"]}`, "1: server.model: missing, though {model} is used"},
 	{"server: {engine: vllm, command: [up], append_args: false}\nsearch: {env: {V: [1]}}", "1: server.append_args: nothing tells the server its port"},
@@ -77,7 +77,7 @@ var mistakes = [][2]string{
 	{"search:\n  flags:\n    a:\n      values: [1]\n      when: !disable_cuda_graph", "5: search.flags.a.when: YAML reads !disable_cuda_graph as a tag"},
 	{"search: {flags: {a: [1]}, require: [a >]}", `1: search.require: "a >" does not parse`},
 	{"search: {flags: {max-batch: [1]}, require: [max_bacth > 1]}", "1: search.require: nothing is called max_bacth; did you mean max_batch?"},
-	{"search: {flags: {max-batch: [1]}, require: [max-batch > 1]}", "1: search.require: a - in a name reads as a subtraction"},
+	{"search: {flags: {max-batch: [1]}, require: [max-bacth > 1]}", "1: search.require: no flag here has this name, so its - reads as a subtraction"},
 	{"search: {flags: {a: [1]}, require: [gpu.cuont > 1]}", "1: search.require: nothing is called gpu.cuont; did you mean gpu.count?"},
 	{"search: {flags: {a: [1]}, require: [a < chunked_prefill_size]}", "1: search.require: chunked_prefill_size is set nowhere, and its default is not known; write (chunked_prefill_size ?? DEFAULT)"},
 	{"search: {flags: {a: [1, unset]}, require: [a < 2]}", "1: search.require: a is sometimes unset, and its default is not known; write (a ?? DEFAULT)"},
@@ -102,7 +102,7 @@ var mistakes = [][2]string{
 	{"goal: {maximize: output_toks}", "1: goal.maximize: there is no metric output_toks; did you mean output_tok_s?"},
 	{"goal: {maximize: goodput_tok_s}", "1: goal.maximize: goodput counts requests that meet limits"},
 	{"goal: {subject_to: [ttft.p95 < 300]}", "1: goal.subject_to: 300 has no unit"},
-	{"budget: {until: 7pm}", `1: budget.until: "7pm" is not a time of day`},
+	{"budget: {until: 7.45}", `1: budget.until: "7.45" is not a time of day`},
 	{"budget: {trials: 0}", "1: budget.trials: 0 is out of range"},
 	{"hosts: [{name: x, ssh: a}, {name: y, ssh: a}]", "1: hosts: y would share GPUs with the entry x"},
 	{"hosts: [{name: x, ssh: a}, {name: x, ssh: b}]", "1: hosts: another entry is called x too"},
@@ -158,11 +158,11 @@ func TestFilesThatAreNoCampaign(t *testing.T) {
 		bomb += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 10))
 	}
 	for source, want := range map[string]string{
-		"# nothing\n":                      "the file is empty",
-		"- a\n- b\n":                       "this is a list",
-		campaign("") + "---\nname: b\n":    "a second YAML document",
-		bomb:                               "the file expands to over",
-		strings.Repeat("#", maxFileSize+1): "over the limit of 1 MiB",
+		"# nothing\n":                         "the file is empty",
+		"- a\n- b\n":                          "this is a list",
+		campaign("") + "---\nname: b\n":       "a second YAML document",
+		bomb:                                  "the file expands to over",
+		strings.Repeat("#", maxFileMiB<<20+1): "over the limit of 1 MiB",
 	} {
 		if _, err := load(t, source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v, want %q", err, want)

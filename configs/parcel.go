@@ -29,7 +29,7 @@ type input struct {
 func Pack(path, host string, lookupEnv func(string) (string, bool)) (*Parcel, *Campaign, error) {
 	source, err := readFile(path)
 	if err != nil {
-		return nil, nil, Errors{{File: path, Message: err.Error()}}
+		return nil, nil, err
 	}
 	p := newParser(path, source)
 	p.bound = host

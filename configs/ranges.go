@@ -21,7 +21,7 @@ func (p *parser) parseRange(s setting, n node) *space.Range {
 		}
 		x, isNumber := parseNumber(text)
 		if ok && !isNumber {
-			p.errorf(at, "%q is not a number; write one, with a point for decimals, or list the choices instead", text)
+			p.errorf(at, "%q is not a number; %s", text, numberFix(text, "write one, with a point for decimals, or list the choices instead"))
 		}
 		whole = whole && !strings.Contains(text, ".") && x == math.Trunc(x)
 		return x

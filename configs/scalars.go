@@ -1,7 +1,10 @@
 package configs
 
 import (
+	"cmp"
+	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,60 +27,6 @@ func (p *parser) given(n node) bool {
 		p.errorf(n, `YAML reads %s as no value; quote it as "%s", or write unset to leave a setting out`, n.text, n.text)
 	}
 	return false
-}
-
-func (p *parser) entries(n node) []node {
-	if !p.given(n) {
-		return nil
-	}
-	if n.kind != mapping {
-		p.errorf(n, "this is %s; write it as key: value pairs", n.describe())
-		return nil
-	}
-	return n.items
-}
-
-// fields checks a mapping's keys. It reads a misspelt key as the one meant, so that its value is checked as well.
-func (p *parser) fields(n node, keys ...string) node {
-	known := node{key: n.key, path: n.path, line: n.line}
-	for _, entry := range p.entries(n) {
-		if !slices.Contains(keys, entry.key) {
-			p.errorf(entry, "unknown key; %s", suggest.Fix(entry.key, keys))
-			meant, ok := suggest.Nearest(entry.key, keys)
-			if !ok || n.has(meant) {
-				continue
-			}
-			entry.key = meant
-		}
-		known.items = append(known.items, entry)
-	}
-	if n.kind == mapping {
-		known.kind = mapping
-	}
-	return known
-}
-
-// require objects if a mapping lacks a key.
-func (p *parser) require(parent node, key, fix string) node {
-	if parent.kind == mapping && !parent.has(key) {
-		p.errorf(parent.get(key), "missing; %s", fix)
-	}
-	return parent.get(key)
-}
-
-func (n node) describe() string {
-	switch n.kind {
-	case list:
-		return "a list"
-	case mapping:
-		return "a map"
-	}
-	return strconv.Quote(n.text)
-}
-
-// bracedWord reports whether a mapping is really an unquoted placeholder, such as {port}.
-func (n node) bracedWord() bool {
-	return n.kind == mapping && len(n.items) == 1 && n.items[0].tag == "!!null" && n.items[0].text == ""
 }
 
 func (p *parser) single(n node) (string, bool) {
@@ -114,12 +63,20 @@ func (p *parser) oneOf(n node, fallback string, options ...string) string {
 	return text
 }
 
+// switchWords are how YAML 1.1 and 1.2 spell true and false.
+var switchWords = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+
+func (n node) asSwitch() (on, ok bool) {
+	on, ok = switchWords[strings.ToLower(n.text)]
+	return on, ok
+}
+
 func (p *parser) boolean(n node, fallback bool) bool {
-	text, ok := p.single(n)
-	if ok && n.tag != "!!bool" {
-		p.errorf(n, "%q is not a switch; write true or false, with no quotes", text)
-	} else if ok {
-		return strings.EqualFold(text, "true")
+	if on, ok := n.asSwitch(); ok {
+		return on
+	}
+	if text, ok := p.single(n); ok {
+		p.errorf(n, "%q is not a switch; write true or false", text)
 	}
 	return fallback
 }
@@ -130,9 +87,13 @@ func (p *parser) integer(n node, fallback, lo, hi int) int {
 		return fallback
 	}
 	i, err := strconv.Atoi(strings.ReplaceAll(text, "_", ""))
+	// 1e3 and 50.0 are whole, but 1.000 may be a thousand.
+	if x, ok := parseNumber(text); err != nil && ok && x == math.Trunc(x) && math.Abs(x) < 1e15 && !strings.HasSuffix(text, ".000") {
+		i, err = int(x), nil
+	}
 	switch {
 	case err != nil:
-		p.errorf(n, "%q is not a whole number; write one from %d to %d", text, lo, hi)
+		p.errorf(n, "%q is not a whole number; %s", text, numberFix(text, fmt.Sprintf("write one from %d to %d", lo, hi)))
 	case i < lo || i > hi:
 		p.errorf(n, "%d is out of range; write a number from %d to %d", i, lo, hi)
 	default:
@@ -149,7 +110,7 @@ func (p *parser) number(n node, fallback, lo, hi float64) float64 {
 	if x, ok := parseNumber(text); ok && x >= lo && x <= hi {
 		return x
 	}
-	p.errorf(n, "%q is not a number from %v to %v; write one, with a point for decimals", text, lo, hi)
+	p.errorf(n, "%q is not a number from %v to %v; %s", text, lo, hi, numberFix(text, "write one, with a point for decimals"))
 	return fallback
 }
 
@@ -176,12 +137,32 @@ func (p *parser) share(n node, fallback float64) float64 {
 	return x
 }
 
+var (
+	durationPart = regexp.MustCompile(`([\d.]+) *([a-z]+) *`)
+	timeUnits    = map[string]string{
+		"millisecond": "ms", "msec": "ms", "second": "s", "sec": "s", "minute": "m", "min": "m", "hour": "h", "hr": "h",
+	}
+)
+
+// parseDuration reads Go's form, and also 8 hours, 1h 30min and 2 days.
+func parseDuration(text string) (time.Duration, error) {
+	text = durationPart.ReplaceAllStringFunc(strings.ToLower(text), func(part string) string {
+		m := durationPart.FindStringSubmatch(part)
+		unit := strings.TrimSuffix(m[2], "s")
+		if days, ok := parseNumber(m[1]); ok && (m[2] == "d" || unit == "day") {
+			return fmt.Sprintf("%fh", 24*days)
+		}
+		return m[1] + cmp.Or(timeUnits[unit], m[2])
+	})
+	return time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+}
+
 func (p *parser) duration(n node, fallback, least time.Duration) time.Duration {
 	text, ok := p.single(n)
 	if !ok {
 		return fallback
 	}
-	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	d, err := parseDuration(text)
 	switch {
 	case err != nil:
 		p.errorf(n, "%q is not a duration; write a number with a unit, as in 500ms, 45s, 25m or 8h", text)
@@ -191,24 +172,4 @@ func (p *parser) duration(n node, fallback, least time.Duration) time.Duration {
 		return d
 	}
 	return fallback
-}
-
-// words reads an argument vector.
-func (p *parser) words(n node) []string {
-	if n.kind == scalar && strings.ContainsAny(n.text, " \t\n") {
-		p.errorf(n, "no shell splits this text; write a list of arguments, as in [python3, -m, server]")
-	}
-	if n.kind == list && len(n.items) == 0 {
-		p.errorf(n, "the list is empty; name a program")
-	}
-	var words []string
-	for i, item := range n.each() {
-		if i == 0 {
-			words = append(words, p.text(item, "?"))
-		} else {
-			word, _ := p.single(item)
-			words = append(words, word)
-		}
-	}
-	return words
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/ringtune/ringtune/space"
 )
 
+const maxParams = 100
+
 func (p *parser) parseSearch(n node) {
 	n = p.fields(n, "sampler", "seed", "start_from", "flags", "env", "bundles", "nccl", "require")
 	c, before := p.campaign, len(p.errors)
@@ -25,6 +27,10 @@ func (p *parser) parseSearch(n node) {
 	}
 	for _, bundle := range p.entries(n.get("bundles")) {
 		p.parseBundle(bundle)
+	}
+	if count := len(c.Space.Params); count > maxParams {
+		p.errorf(n, "there are %d parameters, over the limit of %d; keep those that are most likely to matter", count, maxParams)
+		c.Space.Params = c.Space.Params[:maxParams]
 	}
 	p.parseNCCL(n.get("nccl"))
 	if n.kind == mapping && len(c.Space.Params) == 0 && !c.AutoNCCL && len(p.errors) == before {
@@ -40,11 +46,11 @@ func (p *parser) parseSearch(n node) {
 }
 
 func (p *parser) parseNCCL(n node) {
-	switch {
+	switch on, isSwitch := n.asSwitch(); {
 	case n.kind == mapping || n.kind == list:
 		p.errorf(n, "this takes auto or off; list choices for NCCL's variables under search.env")
-	case n.tag == "!!bool":
-		p.campaign.AutoNCCL = p.boolean(n, false)
+	case isSwitch:
+		p.campaign.AutoNCCL = on
 	default:
 		p.campaign.AutoNCCL = p.oneOf(n, "off", "auto", "off") == "auto"
 	}
@@ -127,7 +133,8 @@ func (p *parser) parseChoices(s setting, items []node) []space.Value {
 	}
 	var choices []space.Value
 	for _, item := range items {
-		s.applies = func(c *space.Candidate) bool { return c.Point[s.name].Text == item.get("expr").text }
+		source := p.withIdentifiers(item.get("expr").text)
+		s.applies = func(c *space.Candidate) bool { return c.Point[s.name].Text == source }
 		v, ok := p.value(s, item)
 		if ok && slices.ContainsFunc(choices, v.Equal) {
 			p.errorf(item, `%s is listed twice; remove one, or if a comma belongs to a value, quote that value, as in "LL,Simple"`, v)

@@ -17,6 +17,7 @@ func (p *parser) parseServer(n node) {
 	p.engineKnown = name != ""
 	c.Server = engine.Server{Engine: engine.Find(cmp.Or(name, "custom")), AppendArgs: p.boolean(n.get("append_args"), true)}
 	c.Space.Dialect = c.Server.Dialect
+	p.noteNames(c.root)
 	for _, item := range n.get("secrets").each() {
 		c.Server.Secrets = append(c.Server.Secrets, p.secret(item))
 	}
@@ -60,6 +61,7 @@ func (p *parser) parseLayer(n node, applies func(*space.Candidate) bool) space.C
 		Model: p.text(n.get("model"), ""), Command: p.words(n.get("command")),
 		Flags: map[string]space.Value{}, Env: map[string]space.Value{},
 	}
+	p.checkAsTyped(setting{}, n.get("model"))
 	if layer.Command != nil {
 		layer.Command = slices.Concat(p.entrypoint, layer.Command)
 	}

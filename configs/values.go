@@ -2,83 +2,12 @@ package configs
 
 import (
 	"encoding/json"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/nccl"
 	"github.com/ringtune/ringtune/space"
 )
-
-var (
-	variableName      = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	flagName          = regexp.MustCompile(`^-?\w[\w-]*(\.[\w-]+)*$`)
-	optimizationLevel = regexp.MustCompile(`^O(\d)$`) // vLLM's -O3
-	looksSecret       = regexp.MustCompile(`(?i)(^|[-_])(api[-_]key|hf[-_]token|hub[-_]token|password|secret[-_]access[-_]key)$`)
-)
-
-// setting is a flag or a variable, as one place in the file names it.
-type setting struct {
-	at      node
-	scope   space.Scope
-	name    string
-	negated bool                        // written as vLLM's no-NAME
-	applies func(*space.Candidate) bool // whether a candidate takes its value from this place
-}
-
-// settingsOf names the entries of a flags or env mapping.
-func (p *parser) settingsOf(n node, scope space.Scope) []setting {
-	var settings []setting
-	seen := map[string]node{}
-	for _, entry := range p.entries(n) {
-		s := setting{at: entry, scope: scope, name: entry.key, applies: func(*space.Candidate) bool { return true }}
-		if !p.given(entry) || !p.checkName(&s) {
-			continue
-		}
-		if first, ok := seen[s.name]; ok {
-			p.errorf(entry, "this is the same flag as %s on line %d; keep one of the two", first.key, first.line)
-			continue
-		}
-		seen[s.name] = entry
-		if first, ok := p.named[p.id(s.name)]; !ok {
-			p.named[p.id(s.name)], p.settings[p.id(s.name)] = s, entry
-		} else if first.name != s.name || first.scope != s.scope {
-			p.errorf(entry, "expressions and merging cannot tell this from %s on line %d; spell the two alike, or move one into server.command", first.at.key, first.at.line)
-			continue
-		}
-		settings = append(settings, s)
-	}
-	return settings
-}
-
-func (p *parser) id(name string) string { return p.campaign.Space.Identifier(name) }
-
-func (p *parser) checkName(s *setting) bool {
-	if s.scope == space.Env {
-		if !variableName.MatchString(s.name) {
-			p.errorf(s.at, "this cannot be a variable's name; use letters, digits and _, and write its value after a colon")
-			return false
-		}
-		return true
-	}
-	server := p.campaign.Server
-	s.name = server.FlagName(s.name)
-	if level := optimizationLevel.FindStringSubmatch(s.name); level != nil && server.Name == "vllm" && s.at.text == "true" {
-		s.name, s.at.text, s.at.tag = "optimization-level", level[1], "!!int"
-	}
-	if server.Dialect.Negates {
-		s.name, s.negated = strings.CutPrefix(s.name, "no-")
-	}
-	switch {
-	case !flagName.MatchString(s.name):
-		p.errorf(s.at, "this cannot be a flag's name; write the name alone, and its value after a colon")
-	case s.name == "config" && !server.IsCustom():
-		p.errorf(s.at, "a config file hides settings from the rules and the report; copy its settings into server.flags")
-	default:
-		return true
-	}
-	return false
-}
 
 // value reads one value of a setting.
 func (p *parser) value(s setting, n node) (space.Value, bool) {
@@ -113,11 +42,16 @@ func (p *parser) scalarValue(s setting, n node) space.Value {
 	if looksSecret.MatchString(s.name) && text != "" && text != "unset" && n.tag != "!!bool" {
 		p.warnf(n, "this value will be written to the run's directory; to keep it out, write {secret: NAME} and export NAME")
 	}
-	switch {
+	p.checkAsTyped(s, n)
+	switch on, switchWord := n.asSwitch(); {
 	case !ok || text == "unset" && !n.forced:
 		return space.Value{}
-	case n.tag == "!!bool" && s.scope == space.Flag:
-		return space.Value{Kind: space.Switch, Text: strings.ToLower(text)}
+	case switchWord && s.scope == space.Flag && (n.tag == "!!bool" || n.plain && p.isSwitch(s)):
+		return space.Value{Kind: space.Switch, Text: strconv.FormatBool(on)}
+	case switchWord && p.isSwitch(s):
+		p.warnf(n, "in quotes, %s is passed as a value, which a switch does not take; write %t", text, on)
+	case switchWord && s.scope == space.Flag && (!p.campaign.Server.IsCustom() || !strings.HasPrefix(strings.ToLower(text), "o")):
+		p.doubtSwitch(n) // llama.cpp has flags that take on and off
 	case s.scope == space.Env && nccl.IsSize(s.name) && text != "":
 		bytes, err := nccl.Bytes(text)
 		if err != nil {
@@ -128,6 +62,13 @@ func (p *parser) scalarValue(s setting, n node) space.Value {
 		return space.Scalar(text)
 	}
 	return space.Value{Kind: space.Text, Text: text}
+}
+
+// doubtSwitch warns of a yes or no that is passed on as a word.
+func (p *parser) doubtSwitch(n node) {
+	if on, ok := n.asSwitch(); ok && n.plain {
+		p.warnf(n, `the server gets the word %s; write %t for a switch, or "%[1]s" if you mean the word`, n.text, on)
+	}
 }
 
 func isSpecial(n node) bool {
@@ -215,6 +156,7 @@ func (p *parser) json(n node) string {
 		return jsonString(n.text)
 	default:
 		text, _ := p.single(n)
+		p.doubtSwitch(n)
 		return jsonString(text)
 	}
 	return "null"

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	maxStreams = 4096
-	maxTokens  = 1 << 22
+	maxWorkloads = 32
+	maxStreams   = 4096
+	maxTokens    = 1 << 22
 )
 
 // Workload is a kind of request and the levels at which it is measured.
@@ -27,6 +28,10 @@ type Workload struct {
 func (p *parser) parseWorkloads(n node) {
 	if n.kind == mapping && len(n.items) == 0 {
 		p.errorf(n, "there is no workload; add one, as in batch: {input_tokens: 256, output_tokens: 256, concurrency: 64}")
+	}
+	if len(n.items) > maxWorkloads {
+		p.errorf(n, "there are over %d workloads, which are all measured on every launch; keep fewer", maxWorkloads)
+		return
 	}
 	for _, entry := range p.entries(n) {
 		if entry.kind != mapping && slices.Contains(workloadKeys, entry.key) {

@@ -15,6 +15,9 @@ import (
 	"github.com/expr-lang/expr/vm"
 )
 
+// maxItems bounds what ranges and lists may build, and so how long an evaluation takes.
+const maxItems = 10_000
+
 // ErrUnknown means that the result depends on a value that nobody knows.
 var ErrUnknown = errors.New("depends on an unknown value")
 
@@ -79,7 +82,8 @@ func Eval(source string, lookup Lookup) (any, error) {
 		return nil, err
 	}
 	read := func(i int) (any, error) { return e.Refs[i].read(lookup) }
-	v, err := vm.Run(e.program, map[string]any{readFunc: read, compareFunc: compare})
+	machine := vm.VM{MemoryBudget: maxItems}
+	v, err := machine.Run(e.program, map[string]any{readFunc: read, compareFunc: compare})
 	switch {
 	case errors.Is(err, ErrUnknown):
 		return nil, ErrUnknown
