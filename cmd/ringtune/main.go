@@ -103,12 +103,15 @@ func newRootCommand() (root *cobra.Command, parsed *bool) {
 		Use:              "ringtune",
 		Short:            "Find the fastest way to serve a model on the hardware you have",
 		Example:          "  ringtune demo\n  ringtune plan campaign.yaml\n  ringtune run campaign.yaml",
+		Version:          version(),
 		SilenceErrors:    true,
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { *parsed = true },
 	}
 	root.AddCommand(newDemoCommand(), newPlanCommand(), newRunCommand(), newReportCommand(), newBenchCommand(), newDiagnoseCommand(), newRulesCommand())
 	root.AddCommand(newStatusCommand(), newStopCommand(), newExportCommand(), newDoctorCommand())
+	root.AddCommand(newVersionCommand())
+	root.SetVersionTemplate("ringtune {{.Version}}\n")
 	return root, parsed
 }
 
