@@ -86,6 +86,7 @@ linters:
             - "**/internal/measure/*.go"
             - "**/internal/analysis/*.go"
             - "**/internal/doctor/*.go"
+            - "**/internal/deploy/*.go"
             - "!$test"
           deny: *module
           allow:
@@ -178,6 +179,7 @@ linters:
             - github.com/ringtune/ringtune/internal/measure$
             - github.com/ringtune/ringtune/internal/analysis$
             - github.com/ringtune/ringtune/internal/doctor$
+            - github.com/ringtune/ringtune/internal/deploy$
             - github.com/ringtune/ringtune/configs$
             - github.com/ringtune/ringtune/launcher$
             - github.com/ringtune/ringtune/internal/agent$

@@ -3,46 +3,125 @@ package main
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/deploy"
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/reports"
 )
 
+type exportFlags struct {
+	format, image, home, listen string
+	trial, node                 int
+	given                       func(flag string) bool
+}
+
 func newExportCommand() *cobra.Command {
-	var format string
-	var number int
 	cmd := &cobra.Command{
-		Use:     "export [HOST:]DIR",
-		Short:   "Print a script that starts the recommended configuration, or any trial's",
-		Example: "  ringtune export runs/night > serve.sh\n  ringtune export gpu-box:runs/night --trial 7",
+		Use:   "export [HOST:]DIR",
+		Short: "Print the recommended configuration, or any trial's, ready to deploy",
+		Example: "  ringtune export runs/night > serve.sh\n  ringtune export gpu-box:runs/night --trial 7 --format env\n" +
+			"  ringtune export runs/night --format compose --image vllm/vllm-openai:v0.11.0 > compose.yaml\n" +
+			"  ringtune export runs/night --format k8s --listen :8080 > pod.yaml",
 	}
-	cmd.Flags().StringVar(&format, "format", "sh", "sh is the only one")
-	cmd.Flags().IntVar(&number, "trial", 0, "export trial `N` (default the recommended one)")
-	return onRun(cmd, func(_ context.Context, dir string) error {
-		if format != "sh" {
-			return usagef("there is no format %q; use sh", format)
-		}
-		r, err := record.Read(dir)
-		if err != nil {
-			return err
-		}
-		t := analysis.Conclude(r).Best
-		switch {
-		case !cmd.Flags().Changed("trial") && t == nil:
-			return fmt.Errorf("%s has nothing to recommend, since no trial has met the goal's limits; choose one with --trial", dir)
-		case !cmd.Flags().Changed("trial"):
-		case number < 1 || number > len(r.Trials):
-			return usagef("%s has no trial %d; it has %d, which ringtune report lists", dir, number, len(r.Trials))
-		default:
-			if t = &r.Trials[number-1]; t.Objective == nil {
-				fmt.Fprintf(os.Stderr, "warning: trial %d has not met the goal: %s\n", number, reports.Outcome(r, *t))
-			}
-		}
-		_, err = os.Stdout.Write(reports.Script(r, t))
+	cmd.Long = cmd.Short + ".\nWhat a format cannot carry is said in a comment and a warning.\n\nFormats:"
+	for _, f := range deploy.Formats {
+		cmd.Long += fmt.Sprintf("\n  %-12s %s", f.Name, f.Is)
+	}
+	f := exportFlags{given: cmd.Flags().Changed}
+	cmd.Flags().StringVar(&f.format, "format", string(deploy.Shell), "one of the formats above, by `NAME`")
+	cmd.Flags().IntVar(&f.trial, "trial", 0, "export trial `N` (default the recommended one)")
+	cmd.Flags().IntVar(&f.node, "node", 0, "export only node `N` of a server across several, counting from 0")
+	cmd.Flags().StringVar(&f.image, "image", "", "run it in this `IMAGE` (default the trial's; for compose and k8s, else the engine's own)")
+	cmd.Flags().StringVar(&f.listen, "listen", "", "listen on this `ADDRESS:PORT`, or either part (default the campaign's)")
+	cmd.Flags().StringVar(&f.home, "home", "", "the `DIR` that ~ stands for in k8s, env-docker and env-systemd")
+	return onRun(cmd, func(_ context.Context, dir string) error { return f.export(dir) })
+}
+
+func (f exportFlags) export(dir string) error {
+	request, err := f.request()
+	if err != nil {
+		return usageError{err}
+	}
+	r, err := record.Read(dir)
+	if err != nil {
 		return err
-	})
+	}
+	t, err := f.choose(r, dir)
+	if err != nil {
+		return err
+	}
+	if f.given("node") {
+		if request.Node = &f.node; f.node < 0 || f.node >= len(t.Commands) {
+			return usagef("trial %d has no node %d; its last is %d", t.Number, f.node, len(t.Commands)-1)
+		}
+	}
+	if r.Simulated {
+		fmt.Fprintln(os.Stderr, "warning: this run is simulated, and no figure of it comes from real hardware")
+	}
+	if t.Objective == nil {
+		fmt.Fprintf(os.Stderr, "warning: trial %d has not met the goal: %s\n", t.Number, reports.Outcome(r, *t))
+	}
+	file := reports.Export(r, t, request)
+	for _, warning := range file.Warnings {
+		fmt.Fprintln(os.Stderr, "warning:", warning)
+	}
+	_, err = os.Stdout.Write(file.Text)
+	return err
+}
+
+func (f exportFlags) choose(r *record.Record, dir string) (*record.Trial, error) {
+	if f.given("trial") {
+		if f.trial < 1 || f.trial > len(r.Trials) {
+			return nil, usagef("%s has no trial %d; it has %d, which ringtune report lists", dir, f.trial, len(r.Trials))
+		}
+		return &r.Trials[f.trial-1], nil
+	}
+	if best := analysis.Conclude(r).Best; best != nil {
+		return best, nil
+	}
+	return nil, fmt.Errorf("%s has nothing to recommend, since no trial has met the goal's limits; choose one with --trial", dir)
+}
+
+var (
+	imageName   = regexp.MustCompile(`^\w[\w.:/@+-]*$`)
+	addressName = regexp.MustCompile(`^(\w[\w.-]*)?$`)
+)
+
+func (f exportFlags) request() (r deploy.Request, err error) {
+	r = deploy.Request{Image: f.image, Home: f.home}
+	switch r.Format, err = deploy.ParseFormat(f.format); {
+	case err != nil:
+	case f.given("image") && r.Format.IsEnv():
+		err = fmt.Errorf("an env file names no image; leave out --image, or use --format %s, %s or %s", deploy.Shell, deploy.Compose, deploy.Kubernetes)
+	case f.given("image") && !imageName.MatchString(f.image):
+		err = fmt.Errorf("--image: %q is not an image; write it as name:tag or name@sha256:digest", f.image)
+	case f.given("home") && !path.IsAbs(f.home):
+		err = fmt.Errorf("--home: %q is not a full path; begin it with /", f.home)
+	case f.given("listen"):
+		r.Listen, err = parseListen(f.listen)
+	}
+	return r, err
+}
+
+func parseListen(text string) (a host.Address, err error) {
+	if a.Host, a.Port, err = net.SplitHostPort(text); err != nil {
+		if a.Host = strings.Trim(text, "[]"); strings.Trim(text, "0123456789") == "" {
+			a = host.Address{Port: text}
+		}
+	}
+	port, err := strconv.ParseUint(a.Port, 10, 16)
+	if a == (host.Address{}) || a.Port != "" && (err != nil || port == 0) || net.ParseIP(a.Host) == nil && !addressName.MatchString(a.Host) {
+		return a, fmt.Errorf("--listen: %q is not an address; write it as 0.0.0.0:8000, 0.0.0.0 or :8000", text)
+	}
+	return a, nil
 }

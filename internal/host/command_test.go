@@ -41,6 +41,13 @@ func TestScriptAgreesWithResolve(t *testing.T) {
 			Unset:   []string{"GONE"},
 			Secrets: []string{"KEY"},
 		}
+		// The command's own variables must not hide those that its words refer to.
+		switch name := rapid.SampledFrom([]string{"HOME", "KEY"}).Draw(t, "hidden"); rapid.IntRange(0, 2).Draw(t, "how") {
+		case 1:
+			c.Env[name] = "other"
+		case 2:
+			c.Unset = append(c.Unset, name)
+		}
 		sh := exec.Command("sh", "-c", string(c.Script("a comment\nover two lines")))
 		sh.Env = []string{"PATH=/usr/bin:/bin", "HOME=/home/a b", "KEY=s3 'cret", "GONE=here"}
 		out, err := sh.Output()
@@ -48,7 +55,7 @@ func TestScriptAgreesWithResolve(t *testing.T) {
 			t.Fatal(err)
 		}
 		argv, env := c.Resolve(nil, "/home/a b", map[string]string{"KEY": "s3 'cret"})
-		want := slices.Concat(env, []string{"gone"}, argv[4:], []string{""})
+		want := slices.Concat(env[len(env)-1:], []string{"gone"}, argv[4:], []string{""})
 		if diff := cmp.Diff(want, strings.Split(string(out), "\x00")); diff != "" {
 			t.Fatal(diff)
 		}

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -135,8 +136,10 @@ func (c Command) inside() []string {
 	if len(c.Unset) > 0 {
 		script = "unset " + strings.Join(c.Unset, " ") + "; exec "
 	}
+	// The home directory is the host's, so it is filled in outside, as part of the script's text.
+	spelling := Spelling{Text: quote, Secret: func(name string) string { return `"$` + name + `"` }, Home: "'" + HomeMark + "'"}
 	for _, arg := range c.Argv[:hidden] {
-		script += c.quoteAroundSecrets(arg) + " "
+		script += cmp.Or(c.Spell(arg, spelling), "''") + " "
 	}
 	return append([]string{"/bin/sh", "-c", script + `"$@"`, "sh"}, c.Argv[hidden:]...)
 }

@@ -59,7 +59,7 @@ func TestContainerScriptAgreesWithContain(t *testing.T) {
 	argv, _ := client.Resolve(nil, "/home/u", map[string]string{"KEY": "s3cret"})
 	want := slices.Concat(argv[1:], []string{"--entrypoint", inside[0], "image"}, inside[1:], []string{"s3cret", ""})
 	// The script cannot know that the home needs no quotes.
-	got := strings.Split(strings.Replace(string(out), "'/home/u/model'", "/home/u/model", 1), "\x00")
+	got := strings.Split(strings.Replace(string(out), "'/home/u'/model", "/home/u/model", 1), "\x00")
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}

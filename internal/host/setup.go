@@ -17,8 +17,8 @@ func (c Command) Wrapper(home string) []string {
 	if len(c.Setup) > 0 {
 		shell = "bash"
 	}
-	c.Dir = AtHome(c.Dir, home)
-	return []string{shell, "-c", c.prelude() + `exec "$@"`, shell}
+	dir := c.ShellWord(AtHome(c.Dir, home), func(name string) string { return name })
+	return []string{shell, "-c", c.prelude(dir) + `exec "$@"`, shell}
 }
 
 var usesModules = regexp.MustCompile(`\b(module|ml) `)
@@ -27,10 +27,10 @@ var usesModules = regexp.MustCompile(`\b(module|ml) `)
 const loadModules = `for f in /etc/profile.d/*{modules,lmod}.sh; do type module &>/dev/null || [[ ! -r $f ]] || source "$f"; done` + "\n"
 
 // prelude changes the directory and runs the lines of Setup, in a shell that already has the command's variables.
-func (c Command) prelude() string {
+func (c Command) prelude(quotedDir string) string {
 	var b strings.Builder
 	if c.Dir != "" {
-		fmt.Fprintf(&b, "cd -- %s || { echo 'server.workdir: cannot enter the directory' >&2; exit 1; }\n", c.shellWord(c.Dir))
+		fmt.Fprintf(&b, "cd -- %s || { echo 'server.workdir: cannot enter the directory' >&2; exit 1; }\n", quotedDir)
 	}
 	if len(c.Setup) == 0 {
 		return b.String()

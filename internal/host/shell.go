@@ -1,15 +1,13 @@
 package host
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 )
-
-// homeMark stands for the home directory anywhere in a word. No real word can hold it.
-const homeMark = "\x00"
 
 const needBash = `[ -n "$BASH_VERSION" ] || exec bash "$0" "$@"` + "\n"
 
@@ -28,7 +26,7 @@ func (c Command) Script(comments ...string) []byte {
 	for _, name := range c.Secrets {
 		script = fmt.Appendf(script, ": \"${%s:?export this secret first}\"\n", name)
 	}
-	return fmt.Appendf(script, "%s%sexec %s \"$@\"\n", c.shellEnv(), c.prelude(), c.shellArgv())
+	return fmt.Appendf(script, "%s%s%sexec %s \"$@\"\n", c.shellCopies(), c.shellEnv(), c.prelude(c.shellWord(c.Dir)), c.shellArgv())
 }
 
 // Shell returns the command as lines to paste into a shell.
@@ -38,7 +36,7 @@ func (c Command) Shell() string {
 	if c.Dir != "" {
 		lines = append(lines, "cd "+c.shellWord(c.Dir))
 	}
-	return strings.Join(slices.Concat(lines, c.Setup, []string{c.shellEnv() + c.shellArgv()}), "\n")
+	return c.shellCopies() + strings.Join(slices.Concat(lines, c.Setup, []string{c.shellEnv() + c.shellArgv()}), "\n")
 }
 
 // outermost returns what a person would type: for a container, the runtime's command.
@@ -46,7 +44,7 @@ func (c Command) outermost() Command {
 	if c.Container == nil {
 		return c
 	}
-	client, inside := c.Contain(homeMark)
+	client, inside := c.Contain(HomeMark)
 	client.Argv = slices.Concat(client.Argv, []string{"--entrypoint", inside[0], c.Container.Image}, inside[1:])
 	return client
 }
@@ -83,36 +81,42 @@ func (c Command) shellArgv() string {
 	return b.String()
 }
 
-var (
-	plainWord     = regexp.MustCompile(`^[\w@%+=:,./-]*$`)
-	secretPattern = regexp.MustCompile(`\{secret:(\w+)\}`)
-)
-
 // shellWord quotes a word, leaving the home directory and secrets for the shell to fill in.
 func (c Command) shellWord(word string) string {
-	pieces := strings.Split(AtHome(word, homeMark), homeMark)
-	for i, piece := range pieces {
-		if piece != "" || len(pieces) == 1 {
-			pieces[i] = c.quoteAroundSecrets(piece)
+	return c.ShellWord(word, func(name string) string {
+		if c.overwrites(name) {
+			return copyPrefix + name
 		}
-	}
-	return strings.Join(pieces, `"$HOME"`)
+		return name
+	})
 }
 
-func (c Command) quoteAroundSecrets(word string) string {
-	if word == "" {
-		return "''"
-	}
+const copyPrefix = "ringtune_own_"
+
+// overwrites reports whether a variable loses its value before every word that refers to it is read.
+func (c Command) overwrites(name string) bool {
+	value, set := c.Env[name]
+	return set && value != secretMark(name) || slices.Contains(c.Unset, name)
+}
+
+// shellCopies keeps the home directory and the secrets that the command's own variables would hide.
+func (c Command) shellCopies() string {
 	var b strings.Builder
-	done := 0
-	for _, m := range secretPattern.FindAllStringSubmatchIndex(word, -1) {
-		if name := word[m[2]:m[3]]; slices.Contains(c.Secrets, name) {
-			b.WriteString(quote(word[done:m[0]]) + `"$` + name + `"`)
-			done = m[1]
+	for _, name := range append([]string{"HOME"}, c.Secrets...) {
+		if c.overwrites(name) {
+			fmt.Fprintf(&b, "%s%s=${%[2]s-}\n", copyPrefix, name)
 		}
 	}
-	return b.String() + quote(word[done:])
+	return b.String()
 }
+
+// ShellWord quotes a word for a shell. For the home directory or a secret, variable gives what follows the $.
+func (c Command) ShellWord(word string, variable func(name string) string) string {
+	refer := func(name string) string { return `"$` + variable(name) + `"` }
+	return cmp.Or(c.Spell(word, Spelling{Text: quote, Secret: refer, Home: refer("HOME")}), "''")
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]*$`)
 
 func quote(s string) string {
 	if plainWord.MatchString(s) {

@@ -1,0 +1,136 @@
+// Package deploy writes a trial's configuration in the forms that people deploy from.
+// What a form cannot carry is said in a comment and a warning, and a secret is only ever named.
+package deploy
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+// Request says what to write. Only Format is needed.
+type Request struct {
+	Format Format
+	Node   *int         // of a server across several; by default all, where the format can hold them
+	Image  string       // in place of the trial's, or for a trial that had none
+	Home   string       // what ~ stands for, where the format cannot refer to it
+	Listen host.Address // each part that is given replaces the campaign's
+}
+
+// File is an export.
+type File struct {
+	Text     []byte
+	Warnings []string // where it departs from what was measured; its comments say the same
+}
+
+// export is a File in the making.
+type export struct {
+	Request
+	run      *record.Record
+	trial    *record.Trial
+	nodes    []node
+	comments []string
+	warnings []string
+}
+
+// Export writes a trial's configuration under some lines of comment.
+func Export(r *record.Record, t *record.Trial, request Request, heading ...string) File {
+	e := &export{Request: request, run: r, trial: t, nodes: nodesOf(r, t), comments: slices.Clone(heading)}
+	if e.Node != nil {
+		e.nodes = e.nodes[*e.Node:][:1]
+	}
+	if dir := e.nodes[0].facts.Dir; dir != "" {
+		e.note("It was measured on %s, started in %s.", t.Slot, dir)
+	}
+	var text []byte
+	switch e.Format {
+	case Shell:
+		text = e.script()
+	case Compose:
+		text = e.compose()
+	case Kubernetes:
+		text = e.pods()
+	default:
+		text = e.envFile()
+	}
+	return File{text, e.warnings}
+}
+
+func (e *export) script() []byte {
+	var commands []host.Command
+	var hostnames []string
+	for _, n := range e.nodes {
+		if e.Image != "" || n.command.Container != nil {
+			n.command = e.contained(n)
+		} else {
+			e.noteFiles(n)
+		}
+		commands, hostnames = append(commands, n.command.At(e.address())), append(hostnames, n.facts.Hostname)
+	}
+	return host.GroupScript(commands, hostnames, e.comments...)
+}
+
+func (e *export) address() host.Address {
+	return host.Address{Host: cmp.Or(e.Listen.Host, e.run.Listen.Host), Port: cmp.Or(e.Listen.Port, e.run.Listen.Port)}
+}
+
+func (e *export) acrossNodes() bool { return len(e.trial.Commands) > 1 }
+
+// note adds a comment, once for all nodes.
+func (e *export) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(e.comments, text) {
+		e.comments = append(e.comments, text)
+	}
+}
+
+func (e *export) warn(format string, args ...any) {
+	if text := oneLine(fmt.Sprintf(format, args...)); !slices.Contains(e.warnings, text) {
+		e.warnings = append(e.warnings, text)
+		e.note("Warning: %s.", text)
+	}
+}
+
+// header returns the comments so far, so it is called last.
+func (e *export) header() []byte {
+	var text []byte
+	for _, comment := range e.comments {
+		text = fmt.Appendf(text, "# %s\n", oneLine(comment))
+	}
+	return text
+}
+
+// oneLine removes whatever YAML or systemd would take for the end of a comment, or refuse in one.
+func oneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsGraphic(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+var homeDirectory = regexp.MustCompile(`^(/root|/(home|Users)/[^/]+)$`)
+
+// fixedHome returns the home directory for a format that has to spell it out.
+func (e *export) fixedHome(n node) string {
+	if e.Home != "" {
+		return e.Home
+	}
+	home := cmp.Or(homeDirectory.FindString(n.facts.Dir), "/root") // over ssh, commands start at home
+	e.warn("this format has no ~, so it is written as %s; give another with --home", home)
+	return home
+}
+
+// spell writes a word for a format that has to spell out the home directory.
+func (e *export) spell(n node, word string, s host.Spelling) string {
+	if strings.Contains(host.AtHome(word, host.HomeMark), host.HomeMark) {
+		s.Home = s.Text(e.fixedHome(n))
+	}
+	return n.command.Spell(word, s)
+}

@@ -1,0 +1,125 @@
+package deploy
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+// node is one machine's part of a trial.
+type node struct {
+	rank    int
+	command host.Command // its address is still to be filled in
+	facts   host.Facts
+	used    []int // the GPUs in use, by index; nil if unknown
+}
+
+// Commands returns what each node runs in the exported script.
+func Commands(r *record.Record, t *record.Trial) []host.Command {
+	var commands []host.Command
+	for _, n := range nodesOf(r, t) {
+		commands = append(commands, n.command.At(r.Listen))
+	}
+	return commands
+}
+
+func nodesOf(r *record.Record, t *record.Trial) []node {
+	nodes := make([]node, len(t.Commands))
+	for rank, c := range t.Commands {
+		n := node{rank: rank, command: c.Meeting(host.ExportedHeadPort)}
+		for _, slot := range r.Hosts() {
+			if slot.Name == t.Slot && rank < len(slot.Nodes) {
+				n.facts = slot.Nodes[rank]
+			}
+		}
+		for _, result := range t.Results {
+			for _, gpu := range result.GPUs {
+				if gpu.Node == rank {
+					n.used = append(n.used, gpu.Index)
+				}
+			}
+		}
+		if c.Container == nil {
+			n.anchor()
+			if len(c.Setup) == 0 { // otherwise they may be its doing, and it is run again
+				n.inherit(false)
+			}
+		}
+		nodes[rank] = n
+	}
+	return nodes
+}
+
+var (
+	relativePath = regexp.MustCompile(`(^|=)\.\.?(/|$)`)
+	relativeFile = regexp.MustCompile(`(^|[\s;&])((source|\.|cd)\s+[\w.]|\.\.?/)`)
+)
+
+// anchor names the directory in which the trial started, if the command plainly depends on it.
+func (n *node) anchor() {
+	c := &n.command
+	depends := c.Dir != "" || strings.Contains(c.Argv[0], "/") && !rooted(c.Argv[0]) ||
+		slices.ContainsFunc(words(*c), relativePath.MatchString) || slices.ContainsFunc(c.Setup, relativeFile.MatchString)
+	if depends && !rooted(c.Dir) {
+		c.Dir = path.Join(n.facts.Dir, c.Dir)
+	}
+}
+
+// inherit adds the NCCL variables that the trial got from the host's environment, and perhaps from its files.
+// They were measured too, and a service manager or an image would not have them.
+func (n *node) inherit(files bool) {
+	c := &n.command
+	env := map[string]string{}
+	maps.Copy(env, c.Env)
+	for _, v := range n.facts.Inherited {
+		_, set := env[v.Name]
+		if exported := v.Source == host.FromEnvironment; set || exported && slices.Contains(c.Unset, v.Name) || !exported && !files {
+			continue
+		}
+		env[v.Name] = v.Value
+		c.Unset = slices.DeleteFunc(slices.Clone(c.Unset), func(name string) bool { return name == v.Name })
+		c.Secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Secrets, host.SecretsNamed(v.Value)))))
+	}
+	c.Env = env
+}
+
+// noteFiles says what NCCL read from the host's files, which another host may lack.
+func (e *export) noteFiles(n node) {
+	for _, v := range n.facts.Inherited {
+		if _, set := n.command.Env[v.Name]; !set && v.Source != host.FromEnvironment {
+			e.note("NCCL also read %s=%s from %s.", v.Name, v.Value, v.Source)
+		}
+	}
+}
+
+// gpus returns how many GPUs the server needs to see. One that starts at its third needs the first two as well.
+func (n node) gpus() int {
+	visible := n.facts.GPUs
+	for i, gpu := range slices.Backward(visible) {
+		if slices.Contains(n.used, gpu.Index) {
+			return i + 1
+		}
+	}
+	if chosen := n.command.Env[visibleDevices]; chosen != "" {
+		return strings.Count(chosen, ",") + 1
+	}
+	return len(visible)
+}
+
+const visibleDevices = "CUDA_VISIBLE_DEVICES"
+
+// words returns the arguments, then the values of the variables.
+func words(c host.Command) []string {
+	all := slices.Clone(c.Argv)
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		all = append(all, c.Env[name])
+	}
+	return all
+}
+
+func rooted(word string) bool { return path.IsAbs(host.AtHome(word, "/")) }
