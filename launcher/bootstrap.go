@@ -82,7 +82,7 @@ func (b bootstrap) install(goos, goarch string) error {
 		}
 		cause = fmt.Sprintf("%s does not run on the host (%s)", build.path, answer.unfit)
 	}
-	return fmt.Errorf("%s; in a clone of ringtune, build an agent with: CGO_ENABLED=0 GOOS=%s GOARCH=%s go build -o %s ./cmd/ringtune", cause, goos, goarch, wanted)
+	return fmt.Errorf("%s; keep the files of a release archive together, or in a clone of ringtune, build an agent with: CGO_ENABLED=0 GOOS=%s GOARCH=%s go build -o %s ./cmd/ringtune", cause, goos, goarch, wanted)
 }
 
 type answer struct {

@@ -110,8 +110,11 @@ func newRootCommand() (root *cobra.Command, parsed *bool) {
 	}
 	root.AddCommand(newDemoCommand(), newPlanCommand(), newRunCommand(), newReportCommand(), newBenchCommand(), newDiagnoseCommand(), newRulesCommand())
 	root.AddCommand(newStatusCommand(), newStopCommand(), newExportCommand(), newDoctorCommand())
-	root.AddCommand(newVersionCommand())
+	root.AddCommand(newVersionCommand(), newCompletionCommand())
 	root.SetVersionTemplate("ringtune {{.Version}}\n")
+	root.InitDefaultHelpCmd()
+	addExamples(root)
+	addCompletions(root)
 	return root, parsed
 }
 

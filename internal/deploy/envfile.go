@@ -21,7 +21,7 @@ func (e *export) envFile() []byte {
 		e.warn("these are the variables of node 0 of %d; choose another with --node", len(e.nodes))
 	}
 	if n.command.Container == nil {
-		n.inherit(e.Format == EnvDocker)
+		n.inherit(e.Format == EnvDocker) // a container lacks the host's files
 		e.noteFiles(n)
 	}
 	n.command = n.command.At(e.address())
@@ -34,7 +34,7 @@ func (e *export) envFile() []byte {
 
 	var body []byte
 	var unportable []string
-	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+	for _, name := range envOrder(c) {
 		if line := e.envLine(n, name); line != "" {
 			body = fmt.Appendln(body, line)
 			if line != name+"="+c.Env[name] {
@@ -46,6 +46,19 @@ func (e *export) envFile() []byte {
 		e.warn("%s had to be written for a shell; for docker --env-file or systemd, use --format %s or %s", strings.Join(unportable, ", "), EnvDocker, EnvSystemd)
 	}
 	return slices.Concat(e.header(), body, commandComment(c))
+}
+
+// envOrder puts last the variables whose earlier values a shell may need for the others.
+func envOrder(c host.Command) []string {
+	var first, last []string
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		if name == "HOME" || slices.Contains(c.Secrets, name) {
+			last = append(last, name)
+		} else {
+			first = append(first, name)
+		}
+	}
+	return append(first, last...)
 }
 
 // envLine returns a variable's line, or warns and returns "".

@@ -46,9 +46,7 @@ func nodesOf(r *record.Record, t *record.Trial) []node {
 		}
 		if c.Container == nil {
 			n.anchor()
-			if len(c.Setup) == 0 { // otherwise they may be its doing, and it is run again
-				n.inherit(false)
-			}
+			n.inherit(false)
 		}
 		nodes[rank] = n
 	}
@@ -57,7 +55,8 @@ func nodesOf(r *record.Record, t *record.Trial) []node {
 
 var (
 	relativePath = regexp.MustCompile(`(^|=)\.\.?(/|$)`)
-	relativeFile = regexp.MustCompile(`(^|[\s;&])((source|\.|cd)\s+[\w.]|\.\.?/)`)
+	relativeFile = regexp.MustCompile(`(^|[\s;&])((source|\.)\s+[\w.]|\.\.?/)`)
+	changesDir   = regexp.MustCompile(`(^|[\s;&])(cd|pushd)\b`)
 )
 
 // anchor names the directory in which the trial started, if the command plainly depends on it.
@@ -65,8 +64,9 @@ func (n *node) anchor() {
 	c := &n.command
 	depends := c.Dir != "" || strings.Contains(c.Argv[0], "/") && !rooted(c.Argv[0]) ||
 		slices.ContainsFunc(words(*c), relativePath.MatchString) || slices.ContainsFunc(c.Setup, relativeFile.MatchString)
-	if depends && !rooted(c.Dir) {
-		c.Dir = path.Join(n.facts.Dir, c.Dir)
+	// The facts give the directory as the setup left it.
+	if depends && !rooted(c.Dir) && n.facts.Dir != "" && !slices.ContainsFunc(c.Setup, changesDir.MatchString) {
+		c.Dir = n.facts.Dir
 	}
 }
 

@@ -81,7 +81,9 @@ func (s *podSpec) take(o option) bool {
 			c.Security["capabilities"] = map[string][]text{}
 		}
 		lists, key := c.Security["capabilities"].(map[string][]text), strings.TrimPrefix(o.name, "--cap-")
-		lists[key] = append(lists[key], text(strings.TrimPrefix(strings.ToUpper(o.value), "CAP_")))
+		if name := text(strings.TrimPrefix(strings.ToUpper(o.value), "CAP_")); !slices.Contains(lists[key], name) {
+			lists[key] = append(lists[key], name)
+		}
 	case "--user":
 		for i, part := range strings.SplitN(o.value, ":", 2) {
 			id, err := strconv.Atoi(part)
