@@ -29,6 +29,7 @@ linters:
             - "**/internal/durable/*.go"
             - "**/internal/expression/*.go"
             - "**/internal/notify/*.go"
+            - "**/internal/panel/*.go"
             - "**/internal/suggest/*.go"
             - "**/internal/textfile/*.go"
             - "!$test"
@@ -87,6 +88,7 @@ linters:
             - "**/internal/analysis/*.go"
             - "**/internal/doctor/*.go"
             - "**/internal/deploy/*.go"
+            - "**/internal/dashboard/*.go"
             - "!$test"
           deny: *module
           allow:

@@ -25,6 +25,11 @@ func (s *Slot) eachFollower(f func(node int, l *link) error) error {
 
 // askReady waits for the first node. That one may rightly sit idle while another loads its weights, so only all together are hung.
 func (t *trial) askReady(ctx context.Context, request wire.ReadyRequest) (reply wire.ReadyReply, err error) {
+	defer func() {
+		if err != nil || reply.Unready != "" {
+			t.windUp()
+		}
+	}()
 	for deadline := time.Now().Add(request.Timeout); ; request.Timeout = time.Until(deadline) {
 		round, cancel := context.WithCancel(ctx)
 		working := make(chan error, 1)
@@ -52,6 +57,7 @@ var errWorking = errors.New("a node is still working")
 
 // load measures on the first node, and adds what the other nodes' GPUs did in the same window.
 func (t *trial) load(ctx context.Context, request wire.LoadRequest) (wire.LoadReply, error) {
+	defer t.followPulses()()
 	if err := t.eachFollower(func(_ int, l *link) error {
 		_, err := call[struct{}](ctx, l, wire.Record, nil)
 		return err

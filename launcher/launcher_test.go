@@ -83,7 +83,7 @@ func TestHealthyTrialWithoutGPUs(t *testing.T) {
 	var stages []string
 	job.Progress = func(stage string) { stages = append(stages, stage) }
 	outcome := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job)
-	if outcome.State != record.OK || len(outcome.Results) != 1 || !slices.Equal(stages, []string{StartUp, "w@4"}) {
+	if outcome.State != record.OK || len(outcome.Results) != 1 || !slices.Equal(stages, []string{StartUp, "w@4", Stopping}) {
 		t.Fatalf("stages %v, outcome %+v, failure %+v", stages, outcome, outcome.Failure)
 	}
 	metrics := outcome.Results[0].Metrics
@@ -173,7 +173,7 @@ func TestInterruptionStopsTheServer(t *testing.T) {
 		job := newJob(t, "fault", fault)
 		job.Loads[0].Options.Window = time.Hour
 		job.Progress = func(stage string) {
-			if stage != StartUp || fault == "never" {
+			if stage != Stopping && (stage != StartUp || fault == "never") {
 				time.AfterFunc(300*time.Millisecond, cancel)
 			}
 		}
@@ -189,7 +189,7 @@ func TestKilledAgentIsTheHostsFaultAndLeavesNothing(t *testing.T) {
 	slot, job := newTestSlot(t, Options{}, host.Endpoint{}), newJob(t)
 	job.Loads[0].Options.Window = time.Hour
 	job.Progress = func(stage string) {
-		if stage != StartUp {
+		if stage != StartUp && stage != Stopping {
 			_ = slot.links[0].transport.cmd.Process.Signal(syscall.SIGKILL)
 		}
 	}

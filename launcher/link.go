@@ -27,6 +27,7 @@ type link struct {
 	lastID  int
 	pending map[int]chan wire.Message
 	log     io.Writer
+	pulse   func(wire.PulseBody) // may be nil
 }
 
 // logins holds a place for each in progress. By default an sshd drops those beyond ten, and all may pass one jump host.
@@ -34,6 +35,10 @@ var logins = make(chan struct{}, 8)
 
 // loginTurn bounds how long a host that does not answer holds up the others.
 const loginTurn = 10 * time.Second
+
+// Connect logs in to the slot's nodes now, which its other methods would do when they need to.
+// Only a first login can ask the user for anything.
+func (s *Slot) Connect(ctx context.Context) error { return s.connect(ctx) }
 
 func dial(ctx context.Context, e host.Endpoint, options Options, attended bool) (*link, error) {
 	if e.SSH != "" {
@@ -98,6 +103,11 @@ func (l *link) deliver(m wire.Message) {
 		if json.Unmarshal(m.Body, &printed) == nil {
 			_, _ = l.log.Write(printed) // the writer remembers its own errors
 		}
+	case wire.Pulse:
+		var body wire.PulseBody
+		if l.pulse != nil && json.Unmarshal(m.Body, &body) == nil {
+			l.pulse(body)
+		}
 	case wire.Reply:
 		if reply, ok := l.pending[m.ID]; ok {
 			delete(l.pending, m.ID)
@@ -111,6 +121,12 @@ func (l *link) logTo(w io.Writer) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.log = w
+}
+
+func (l *link) pulsesTo(f func(wire.PulseBody)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pulse = f
 }
 
 func (l *link) alive() bool {

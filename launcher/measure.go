@@ -15,6 +15,7 @@ import (
 
 // measureAll runs the job's loads, then its soak. A result that fails the trial is kept, as evidence.
 func (t *trial) measureAll(ctx context.Context) error {
+	defer t.windUp()
 	for _, load := range t.job.Loads {
 		if t.job.Revise != nil && !t.job.Revise(&load, t.outcome.Results) {
 			continue

@@ -68,7 +68,7 @@ func TestSoakFollowsTheLoads(t *testing.T) {
 	var stages []string
 	job.Progress = func(stage string) { stages = append(stages, stage) }
 	outcome := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job)
-	if outcome.State != record.OK || len(outcome.Results) != 1 || outcome.Soak == nil || outcome.Soak.Requests == 0 || !slices.Equal(stages, []string{StartUp, "w@4", Soak}) {
+	if outcome.State != record.OK || len(outcome.Results) != 1 || outcome.Soak == nil || outcome.Soak.Requests == 0 || !slices.Equal(stages, []string{StartUp, "w@4", Soak, Stopping}) {
 		t.Errorf("stages %v, outcome %+v, failure %+v", stages, outcome, outcome.Failure)
 	}
 }

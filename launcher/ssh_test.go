@@ -169,7 +169,7 @@ func TestCutConnectionEndsTheServer(t *testing.T) {
 	slot, job := sshSlot(t, testkit.StartSSHD(t, "")), newJob(t)
 	job.Loads[0].Options.Window = time.Hour
 	job.Progress = func(stage string) {
-		if stage != StartUp {
+		if stage != StartUp && stage != Stopping {
 			slot.links[0].transport.kill()
 		}
 	}

@@ -90,6 +90,9 @@ type Options struct {
 	OnOpen func() `json:"-"`
 	// AfterClose, if set, is called as the window closes. The load goes on, unmeasured, until it returns.
 	AfterClose func() `json:"-"`
+	// OnRate, if set, is told about once a second how many output tokens a second are arriving,
+	// and whether that is still the warm-up. It must not block.
+	OnRate func(tokS float64, warming bool) `json:"-"`
 	// Cut, if set, is asked now and then whether to close the window early. It is told when the window
 	// opened, and the range within which each metric should end, given the noise and the trend so far.
 	// A metric of which nothing can be said yet is absent. While throughput rises, it is not asked.

@@ -29,6 +29,7 @@ type meter struct {
 	opened    int // opening requests of the warm-up that have had a token
 	streaming int // open requests that have had a token
 	progress  progress
+	unsized   int // chunks that progress took for one token
 	health    health
 
 	tally
@@ -127,6 +128,9 @@ func (m *meter) chunk(s *stream, tokens int) {
 		s.startTiming()
 	}
 	m.progress = progress{m.progress.tokens + max(tokens, 1), now}
+	if tokens == 0 {
+		m.unsized++
+	}
 	m.health = health{quietSince: now}
 }
 
@@ -233,6 +237,8 @@ type reading struct {
 	phase    phase
 	start    time.Time
 	progress progress
+	unsized  int
+	perChunk float64 // 0 until a reply has ended
 }
 
 // tick samples the load, given how late the tick came. With idleEdge, an edge need not wait for a
@@ -249,5 +255,5 @@ func (m *meter) tick(late time.Duration, idleEdge bool) reading {
 		m.peakOpen = max(m.peakOpen, len(m.open))
 		m.peakStreaming = max(m.peakStreaming, m.streaming)
 	}
-	return reading{m.phase, m.start, m.progress}
+	return reading{m.phase, m.start, m.progress, m.unsized, m.perChunk.or(m.perChunkShort.or(0))}
 }

@@ -40,6 +40,11 @@ type run struct {
 	halves    [2]float64    // the rate of progress in each half of the window
 	cpu       time.Duration // used in the window
 	cpuAtOpen time.Duration
+	warming   bool
+	pulsed    struct { // when Options.OnRate was last due
+		at      time.Time
+		reading reading
+	}
 }
 
 func newRun(c *client, w Workload, l Level, o Options) *run {
@@ -79,9 +84,11 @@ func (r *run) load(ctx context.Context) error {
 	}
 	stop := r.startLoad(ctx)
 	defer stop()
+	r.warming = true
 	if err := r.warmUp(ctx); err != nil {
 		return err
 	}
+	r.warming = false
 	if err := r.measure(ctx); err != nil {
 		return err
 	}

@@ -22,6 +22,7 @@ func (r *run) await(ctx context.Context, done func() bool) error {
 			return ctx.Err()
 		}
 		r.reading = r.meter.tick(time.Since(due), r.level.Rate > 0)
+		r.pulse()
 		if err := r.meter.check(r.options.StallTimeout); err != nil {
 			return err
 		}
@@ -42,6 +43,7 @@ func (r *run) awaitEdge(ctx context.Context, next phase) error {
 func (r *run) warmUp(ctx context.Context) (err error) {
 	r.reading = r.meter.tick(0, false)
 	r.began = r.reading.progress
+	r.pulsed.at, r.pulsed.reading = time.Now(), r.reading
 	switch r.options.Warmup {
 	case 0:
 		r.opened()

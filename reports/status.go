@@ -7,19 +7,21 @@ import (
 	"time"
 
 	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/record"
 )
 
 // Status is where a run stands. It prints as text, and marshals as JSON.
 type Status struct {
-	Version int    `json:"version"`
-	Name    string `json:"name,omitempty"`
-	Live    bool   `json:"live"`
-	State   string `json:"state"`             // starting, running or ended
-	Ending  string `json:"ending,omitempty"`  // why it ended
-	Note    string `json:"note,omitempty"`    // what it waits for, or why its last start failed
-	Machine string `json:"machine,omitempty"` // of the live process
-	PID     int    `json:"pid,omitempty"`
+	Version   int    `json:"version"`
+	Name      string `json:"name,omitempty"`
+	Simulated bool   `json:"simulated,omitempty"`
+	Live      bool   `json:"live"`
+	State     string `json:"state"`             // starting, running or ended
+	Ending    string `json:"ending,omitempty"`  // why it ended
+	Note      string `json:"note,omitempty"`    // what it waits for, or why its last start failed
+	Machine   string `json:"machine,omitempty"` // of the live process
+	PID       int    `json:"pid,omitempty"`
 
 	Budget  budgetUsed   `json:"budget"`
 	Hosts   []hostStatus `json:"hosts"`
@@ -33,6 +35,7 @@ type budgetUsed struct {
 	ElapsedS   float64   `json:"elapsed_s"`
 	TimeS      float64   `json:"time_s,omitempty"`
 	Until      time.Time `json:"until,omitzero"`
+	LeftS      *float64  `json:"left_s,omitempty"` // by estimate, or until the deadline
 }
 
 // hostStatus tells of a slot's latest trial.
@@ -44,14 +47,20 @@ type hostStatus struct {
 	SinceS  float64      `json:"since_s,omitempty"` // it started or ended
 	Changes []string     `json:"changes,omitempty"`
 	Outcome string       `json:"outcome,omitempty"`
+
+	Stage      string   `json:"stage,omitempty"` // of a live run: checking, screening, start-up, a level, soak, stopping, idle, away or left
+	StageS     float64  `json:"stage_s,omitempty"`
+	Warming    bool     `json:"warming,omitempty"`
+	OutputTokS *float64 `json:"output_tok_s,omitempty"` // over the last second
+	PowerW     *float64 `json:"power_w,omitempty"`
 }
 
 // NewStatus sums a run up as of now, in whose time zone it gives the deadline.
 func NewStatus(run *record.Status, now time.Time) Status {
 	r := &run.Record
 	s := Status{
-		Version: jsonVersion, Name: r.Name, Live: run.Live, Hosts: []hostStatus{}, Verdict: Verdict(r),
-		Budget: budgetUsed{r.Settled(), r.Budget.Trials, run.Spent(now).Seconds(), r.Budget.TimeS, r.Budget.UntilDate.In(now.Location())},
+		Version: jsonVersion, Name: r.Name, Simulated: r.Simulated, Live: run.Live, Hosts: []hostStatus{}, Verdict: Verdict(r),
+		Budget: budgetUsed{r.Settled(), r.Budget.Trials, run.Spent(now).Seconds(), r.Budget.TimeS, r.Budget.UntilDate.In(now.Location()), nil},
 	}
 	switch {
 	case run.Starting:
@@ -71,8 +80,29 @@ func NewStatus(run *record.Status, now time.Time) Status {
 	for _, slot := range r.Slots {
 		s.Hosts = append(s.Hosts, newHostStatus(r, slot.Name, now))
 	}
+	s.addActivity(run.Activity(), now)
 	s.Best = newJSONBest(r, analysis.Conclude(r))
 	return s
+}
+
+func (s *Status) addActivity(a record.Activity, now time.Time) {
+	if !a.End.IsZero() {
+		s.Budget.LeftS = new(max(0, a.End.Sub(now).Seconds()))
+	}
+	for _, d := range a.Slots {
+		i := slices.IndexFunc(s.Hosts, func(h hostStatus) bool { return h.Name == d.Slot })
+		if i < 0 {
+			i, s.Hosts = len(s.Hosts), append(s.Hosts, hostStatus{Name: d.Slot, State: "idle"})
+		}
+		h, g := &s.Hosts[i], d.Gauges.AsOf(now)
+		if running := h.State == "running"; running && h.Trial != d.Trial || !running && d.Trial > 0 {
+			continue // the journal is a moment ahead
+		}
+		h.Stage, h.Warming, h.OutputTokS, h.PowerW = d.Stage, g.Warming, g.OutputTokS, g.PowerW
+		if !d.Since.IsZero() {
+			h.StageS = max(0, now.Sub(d.Since).Seconds())
+		}
+	}
 }
 
 func newHostStatus(r *record.Record, slot string, now time.Time) hostStatus {
@@ -102,10 +132,12 @@ func (s Status) String() string {
 	} else if s.Note != "" {
 		lines = append(lines, strings.Split("Its last start failed: "+s.Note, "\n")...)
 	}
-	if len(s.Hosts) > 0 {
+	if s.Name != "" { // it has begun
 		lines = append(lines, "Budget: "+s.Budget.String())
 		for _, h := range s.Hosts {
-			lines = append(lines, "  "+h.String())
+			if lines = append(lines, "  "+h.String()); h.State == "running" && h.Stage != "" {
+				lines = append(lines, "    "+h.now(s.Simulated))
+			}
 		}
 		lines = append(lines, s.Verdict)
 	}
@@ -137,6 +169,9 @@ func (b budgetUsed) String() string {
 	if !b.Until.IsZero() {
 		spent += ", until " + b.Until.Format("15:04 MST on 2 January")
 	}
+	if b.LeftS != nil {
+		spent += "; about " + wholeSeconds(*b.LeftS) + " left"
+	}
 	return trials + ", " + spent
 }
 
@@ -148,6 +183,23 @@ func (h hostStatus) String() string {
 		return strings.TrimSpace(fmt.Sprintf("%s: running trial %d (%s) for %s  %s", h.Name, h.Trial, h.Phase, wholeSeconds(h.SinceS), strings.Join(h.Changes, " ")))
 	}
 	return fmt.Sprintf("%s: %s for %s, after trial %d: %s", h.Name, h.State, wholeSeconds(h.SinceS), h.Trial, h.Outcome)
+}
+
+func (h hostStatus) now(simulated bool) string {
+	text := h.Stage + " for " + wholeSeconds(h.StageS)
+	if h.Warming {
+		text += ", warming up"
+	}
+	if h.OutputTokS != nil {
+		text += ", " + goal.Format("output_tok_s", *h.OutputTokS)
+	}
+	if h.PowerW != nil {
+		text += ", " + goal.Format("power_w", *h.PowerW)
+	}
+	if simulated && (h.OutputTokS != nil || h.PowerW != nil) {
+		text += ", simulated"
+	}
+	return text
 }
 
 func wholeSeconds(s float64) string { return (time.Duration(s) * time.Second).String() }

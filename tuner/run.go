@@ -25,13 +25,15 @@ const (
 	Finished                    // Trial has ended
 	Noted                       // Text is news of a host or a rule
 	Alarmed                     // Text is a host's trouble that needs a person, while the run goes on
+	Updated                     // Activity is what the slots are doing now
 )
 
 // Event is a step of a run.
 type Event struct {
-	Kind  EventKind
-	Trial record.Trial
-	Text  string
+	Kind     EventKind
+	Trial    record.Trial
+	Text     string
+	Activity record.Activity
 }
 
 var (
@@ -48,18 +50,22 @@ type run struct {
 	observe func(Event)
 
 	inbox   chan func()
-	busy    map[string]flight    // slots that run a trial
+	busy    map[string]*flight   // slots that run a trial
 	waiting map[string]time.Time // slots whose host is away, and since when
 	left    map[string]error     // why a slot has left the run
 	gates   map[string]*gate     // by slot
 	ending  string               // why the search is over
 	abort   context.CancelCauseFunc
 
+	end          time.Time // as last foreseen
+	mostSearches int       // that the space has room for
+
 	forgetful bool // learned rules cannot be saved, and the user has been told
 }
 
 // flight is a trial in progress.
 type flight struct {
+	record.Doing
 	by  time.Time
 	end context.CancelCauseFunc
 }
@@ -84,9 +90,9 @@ func Run(ctx context.Context, p *Plan, journal *record.Journal, dir string, obse
 	r := &run{
 		schedule: schedule{Plan: p, record: &journal.Record, earlier: len(journal.Trials), deadline: p.deadline(&journal.Record, time.Now())},
 		journal:  journal, dir: dir, observe: observe,
-		inbox: make(chan func()), busy: map[string]flight{}, waiting: map[string]time.Time{}, left: map[string]error{}, gates: map[string]*gate{},
+		inbox: make(chan func()), busy: map[string]*flight{}, waiting: map[string]time.Time{}, left: map[string]error{}, gates: map[string]*gate{},
 	}
-	r.away = r.absence
+	r.away, r.mostSearches = r.absence, p.candidates()
 	observe(Event{Kind: Began})
 
 	err := r.learn()
@@ -127,7 +133,8 @@ func (r *run) loop(ctx context.Context) error {
 			}
 		case f := <-r.inbox:
 			before := [2]int{len(r.busy), len(r.waiting)}
-			if f(); before != [2]int{len(r.busy), len(r.waiting)} {
+			f()
+			if r.update(); before != [2]int{len(r.busy), len(r.waiting)} {
 				r.fill(ctx)
 			}
 		}
@@ -187,6 +194,8 @@ func (r *run) fill(ctx context.Context) {
 	if finished && len(r.busy) == 0 {
 		r.abort(errDone)
 	}
+	r.end = r.foresee(time.Now())
+	r.update()
 }
 
 func (r *run) start(ctx context.Context, slot Slot, next step) {
@@ -207,12 +216,13 @@ func (r *run) start(ctx context.Context, slot Slot, next step) {
 	if next.soak > 0 {
 		job.Soak = r.soak(*t, job.Loads, next.soak)
 	}
-	job.Progress = func(stage string) { r.inbox <- func() { r.tell(Progressed, t.Number, stage) } }
+	own, end := context.WithCancelCause(ctx)
+	f := &flight{record.Doing{Slot: t.Slot, Trial: t.Number, Stage: launcher.StartUp, Since: time.Now()}, next.by, end}
+	r.busy[t.Slot] = f
+	job.Progress = func(stage string) { r.progress(f, stage) }
+	job.Gauges = func(g record.Gauges) { r.gauge(f, g) }
 
 	screening := r.screening(slot, *t, job)
-
-	own, end := context.WithCancelCause(ctx)
-	r.busy[t.Slot] = flight{next.by, end}
 	go func() {
 		defer end(nil)
 		outcome := r.launch(own, slot, job, screening)
@@ -244,6 +254,9 @@ func (r *run) launch(ctx context.Context, slot Slot, job launcher.Job, screening
 
 func (r *run) finish(ctx context.Context, slot Slot, number int, job launcher.Job, outcome record.Outcome) {
 	name, hostFault := slot.Name(), outcome.HostFault()
+	if r.record.Trials[number-1].Phase != record.Baseline {
+		outcome.Topology = nil // it is large, and the same for every launch
+	}
 	if r.check(r.journal.Finish(number, outcome)) {
 		r.check(r.assignBlame(r.record.Trials[number-1]))
 		before := r.record.Lessons

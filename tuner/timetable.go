@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ringtune/ringtune/configs"
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/record"
 )
@@ -62,28 +63,38 @@ type finale struct {
 	finalist, baseline time.Duration // a launch of each
 }
 
-func (f finale) length() time.Duration {
-	round := time.Duration(f.finalists)*f.finalist + f.baseline
-	d := time.Duration(f.simplify)*f.finalist + time.Duration(f.rounds)*round + time.Duration(f.finalists)*f.soak
-	return d + time.Duration(spareTime*float64(d))
+func newFinale(c configs.Confirm, finalist, baseline time.Duration) finale {
+	if c.Top == 0 {
+		return finale{}
+	}
+	return finale{simplify: plannedSimplify, rounds: c.Launches, soak: c.Soak, finalists: c.Top, finalist: finalist, baseline: baseline}
 }
 
-// finale shortens what the campaign asks for until it leaves the search most of the run's time.
+func (f finale) work() time.Duration {
+	round := time.Duration(f.finalists)*f.finalist + f.baseline
+	return time.Duration(f.simplify)*f.finalist + time.Duration(f.rounds)*round + time.Duration(f.finalists)*f.soak
+}
+
+func (f finale) length() time.Duration { return f.work() + time.Duration(spareTime*float64(f.work())) }
+
 func (s schedule) finale(now time.Time) finale {
 	c := s.Campaign.Confirm
 	if c.Top == 0 || s.launchTime() == 0 {
 		return finale{}
 	}
-	f := finale{simplify: plannedSimplify, rounds: c.Launches, soak: c.Soak, finalists: c.Top}
-	leader := s.record.Leader()
 	if s.deadline.IsZero() {
-		return f
+		return newFinale(c, 0, 0)
 	}
-	f.finalist, f.baseline = s.launchTime(), s.launchTime()
-	if leader != nil && leader.Phase == record.Search {
+	f := newFinale(c, s.launchTime(), s.launchTime())
+	if leader := s.record.Leader(); leader != nil && leader.Phase == record.Search {
 		f.finalist = max(f.finalist, s.relaunchTime(*leader))
 	}
-	total := float64(s.record.Elapsed + s.deadline.Sub(now))
+	return f.within(s.record.Elapsed + s.deadline.Sub(now))
+}
+
+// within shortens what the campaign asks for until it leaves the search most of the run's time.
+func (f finale) within(run time.Duration) finale {
+	total := float64(run)
 	for float64(f.length()) > finaleShare*total {
 		switch {
 		case f.soak > f.finalist:

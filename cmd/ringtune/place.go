@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/ringtune/ringtune/launcher"
 )
 
 // place is a run's directory, on an SSH host or on this machine.
@@ -45,6 +47,15 @@ func (p place) path() string {
 
 // onRun makes a command act on the run that its argument names. For HOST:DIR, the whole command line is carried out there.
 func onRun(cmd *cobra.Command, act func(ctx context.Context, dir string) error) *cobra.Command {
+	return onRunVia(cmd, act, askCommandLine)
+}
+
+func askCommandLine(ctx context.Context, visit launcher.Visit) error {
+	return ask(ctx, visit, request{Args: os.Args[1:], Zone: zoneAt("", time.Now())})
+}
+
+// onRunVia is onRun for a command with its own way to make that visit.
+func onRunVia(cmd *cobra.Command, act func(ctx context.Context, dir string) error, visit func(context.Context, launcher.Visit) error) *cobra.Command {
 	var sshConfig string
 	addSSHConfigFlag(cmd, &sshConfig)
 	cmd.Args = oneArgument("the run's directory")
@@ -56,7 +67,7 @@ func onRun(cmd *cobra.Command, act func(ctx context.Context, dir string) error) 
 		if _, err := os.Stat(args[0]); err == nil || at.Host == "" {
 			return act(ctx, args[0])
 		}
-		return ask(ctx, newVisit(at.Host, sshConfig), request{Args: os.Args[1:], Zone: zoneAt("", time.Now())})
+		return visit(ctx, newVisit(at.Host, sshConfig))
 	}
 	return cmd
 }

@@ -15,66 +15,83 @@ import (
 
 // progress prints a line for each event of a run.
 type progress struct {
-	out    io.Writer
-	record *record.Record
+	out     io.Writer
+	routine io.Writer // for what a live display shows too
+	record  *record.Record
 }
 
-func (p *progress) printf(format string, args ...any) {
-	fmt.Fprintln(p.out, time.Now().Format(time.TimeOnly), fmt.Sprintf(format, args...))
+func (p *progress) printf(format string, args ...any) { printEvent(p.out, format, args...) }
+
+func (p *progress) routinef(format string, args ...any) { printEvent(p.routine, format, args...) }
+
+func printEvent(out io.Writer, format string, args ...any) {
+	fmt.Fprintln(out, time.Now().Format(time.TimeOnly), reports.Plain(fmt.Sprintf(format, args...)))
 }
 
 func (p *progress) show(e tuner.Event) {
 	t := e.Trial
 	switch e.Kind {
 	case tuner.Began:
-		p.began()
+		p.began(len(p.record.Trials))
 	case tuner.Started:
-		p.printf("trial %d on %s: %s", t.Number, t.Slot, p.purpose(t))
+		p.routinef("trial %d on %s: %s", t.Number, t.Slot, purpose(p.record, t))
 	case tuner.Progressed:
 		switch e.Text {
-		case launcher.StartUp:
+		case launcher.StartUp, launcher.Stopping:
 		case record.Screening:
-			p.printf("trial %d: probing its NCCL settings", t.Number)
+			p.routinef("trial %d: probing its NCCL settings", t.Number)
 		case launcher.Soak:
-			p.printf("trial %d: soaking", t.Number)
+			p.routinef("trial %d: soaking", t.Number)
 		default:
-			p.printf("trial %d: measuring %s", t.Number, e.Text)
+			p.routinef("trial %d: measuring %s", t.Number, e.Text)
 		}
 	case tuner.Finished:
-		line := reports.Outcome(p.record, t)
-		if p.record.Simulated && t.Measured() {
-			line += ", simulated"
-		}
-		if best := p.record.Leader(); best != nil && best.Number == t.Number && t.Phase != record.Baseline {
-			line += ", the best so far"
-		}
-		p.printf("trial %d: %s", t.Number, line)
-		p.warnings(t)
+		p.finished(t)
 	case tuner.Noted, tuner.Alarmed:
 		p.printf("%s", e.Text)
 	}
 }
 
-// warnings shows the baseline's in full, while someone may still be watching.
-func (p *progress) warnings(t record.Trial) {
+// finished keeps the line of a trial that failed or has warnings, which a display would cut short and soon drop.
+func (p *progress) finished(t record.Trial) {
+	line := reports.Outcome(p.record, t)
+	if p.record.Simulated && t.Measured() {
+		line += ", simulated"
+	}
+	if best := p.record.Leader(); best != nil && best.Number == t.Number && t.Phase != record.Baseline {
+		line += ", the best so far"
+	}
+	out, warnings := p.routine, p.warnings(t)
+	if t.Failure != nil || len(warnings) > 0 {
+		out = p.out
+	}
+	printEvent(out, "trial %d: %s", t.Number, line)
+	for _, warning := range warnings {
+		p.printf("%s", warning)
+	}
+}
+
+// warnings gives the baseline's in full, while someone may still be watching.
+func (p *progress) warnings(t record.Trial) (lines []string) {
 	for _, warning := range t.Warnings {
-		p.printf("warning: %s", warning)
+		lines = append(lines, "warning: "+warning)
 	}
 	if t.Phase != record.Confirm {
 		for _, warning := range reports.Surprises(p.record, t) {
-			p.printf("warning: %s", warning)
+			lines = append(lines, "warning: "+warning)
 		}
 	}
 	for _, result := range t.Results {
 		for _, warning := range result.Warnings {
 			if t.Phase == record.Baseline {
-				p.printf("warning at %s: %s", result.Name(), warning)
+				lines = append(lines, fmt.Sprintf("warning at %s: %s", result.Name(), warning))
 			}
 		}
 	}
+	return lines
 }
 
-func (p *progress) began() {
+func (p *progress) began(earlierTrials int) {
 	r := p.record
 	for _, slot := range r.Slots {
 		p.printf("%s", describeSlot(r.Engine, slot))
@@ -85,12 +102,12 @@ func (p *progress) began() {
 	for _, warning := range r.Warnings {
 		p.printf("warning: %s", warning)
 	}
-	if len(r.Trials) > 0 {
-		p.printf("resuming after trial %d", len(r.Trials))
+	if earlierTrials > 0 {
+		p.printf("resuming after trial %d", earlierTrials)
 	}
 }
 
-func (p *progress) purpose(t record.Trial) string {
+func purpose(r *record.Record, t record.Trial) string {
 	switch {
 	case t.Trace:
 		return "the baseline again, to log its collectives"
@@ -98,10 +115,10 @@ func (p *progress) purpose(t record.Trial) string {
 		return "the baseline again, to test the host"
 	case t.Phase == record.Baseline:
 		return "the baseline"
-	case analysis.IsBaseline(p.record, t):
+	case analysis.IsBaseline(r, t):
 		return "the baseline again, to confirm"
 	}
-	changes := strings.Join(reports.Changes(p.record, t), " ")
+	changes := strings.Join(reports.Changes(r, t), " ")
 	switch {
 	case t.Phase == record.Confirm:
 		return fmt.Sprintf("trial %d again, to confirm", t.Repeats)

@@ -9,9 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ringtune/ringtune/configs"
 	"github.com/ringtune/ringtune/internal/analysis"
@@ -74,7 +76,7 @@ type session struct {
 	journal  *record.Journal
 	display  *progress
 	herald   herald
-	note     func(string) // for status to show
+	live     *live
 	began    bool
 }
 
@@ -91,26 +93,49 @@ func runCampaign(ctx context.Context, c *configs.Campaign, options runOptions) e
 		return err
 	}
 
-	s := &session{runOptions: options, campaign: c, journal: journal, display: &progress{out: os.Stderr, record: &journal.Record}}
+	board := newBoard(os.Stderr)
+	defer board.Close()
+	context.AfterFunc(ctx, board.Close) // a second signal exits at once, with no time to clear it
+	s := &session{runOptions: options, campaign: c, journal: journal, display: &progress{out: board, routine: board.routine(), record: &journal.Record}}
 	if s.report == nil {
 		s.report = func(detach.Stage) {}
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s.note = journal.Hold(ctx, func() {
+	s.live = newLive(board, c.Name, journal.Hold(ctx, func() {
 		s.display.printf("stopping, as ringtune stop has asked")
 		stop()
-	})
+	}))
 	s.herald = newHerald(c, s.at, s.display)
 
 	err = s.run(ctx)
+	board.Close()
+	s.live.stop()
 	if !s.began && ctx.Err() != nil {
 		err = ctx.Err() // whatever the checks made of being cut off
 	} else if !s.began {
 		journal.GiveUp(err)
 	}
-	s.herald.ended(&journal.Record, err)
-	return err
+	if s.herald.ended(&journal.Record, err); err != nil {
+		return printable{err}
+	}
+	return nil
+}
+
+// printable is an error that may quote a log or a host.
+type printable struct{ error }
+
+func (e printable) Unwrap() error { return e.error }
+
+func (e printable) Error() string { return plainLines(e.error.Error()) }
+
+// plainLines keeps text from steering the terminal.
+func plainLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = reports.Plain(line)
+	}
+	return strings.Join(lines, "\n")
 }
 
 func (s *session) run(ctx context.Context) error {
@@ -127,6 +152,11 @@ func (s *session) run(ctx context.Context) error {
 	}
 	defer closeSlots()
 	s.announce("checking %s", slotNames(slots))
+	s.live.checking(slots)
+	if err := logIn(ctx, slots); err != nil {
+		return err
+	}
+	s.live.board.show()
 	plan, err := tuner.NewPlan(ctx, s.campaign, slots, learned.Dir())
 	if err != nil {
 		return err
@@ -137,7 +167,8 @@ func (s *session) run(ctx context.Context) error {
 	}
 
 	dir := s.at.path()
-	if err = tuner.Run(ctx, plan, s.journal, dir, s.observe); !s.began {
+	err = tuner.Run(ctx, plan, s.journal, dir, s.observe)
+	if s.live.board.Close(); !s.began {
 		return err
 	}
 	if failed := reports.Write(dir, &s.journal.Record); failed != nil {
@@ -147,15 +178,27 @@ func (s *session) run(ctx context.Context) error {
 	return err
 }
 
+// logIn gets ssh's questions over with, before the display takes the terminal.
+func logIn(ctx context.Context, slots []tuner.Slot) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, slot := range slots {
+		if remote, ok := slot.(interface{ Connect(context.Context) error }); ok {
+			group.Go(func() error { return remote.Connect(ctx) })
+		}
+	}
+	return group.Wait()
+}
+
 // announce prints news from before the run begins, which is not in the journal for status to find.
 func (s *session) announce(format string, args ...any) {
 	s.display.printf(format, args...)
-	s.note(fmt.Sprintf(format, args...))
+	s.live.note(fmt.Sprintf(format, args...))
 }
 
 func (s *session) observe(e tuner.Event) {
 	var err error
 	dir := s.at.path()
+	s.live.observe(&s.journal.Record, e)
 	if e.Kind == tuner.Began {
 		s.began, err = true, durable.WriteFile(filepath.Join(dir, "campaign.yaml"), s.campaign.Source, 0o644)
 	}
@@ -181,7 +224,7 @@ func checkNothingIsLost(dir string, source []byte, more ...string) error {
 	if record.Exists(dir) {
 		return nil
 	}
-	for _, name := range append([]string{"campaign.yaml", "report.md", "best.sh", "trials"}, more...) {
+	for _, name := range append([]string{"campaign.yaml", "report.md", "charts", "best.sh", "trials"}, more...) {
 		content, err := os.ReadFile(filepath.Join(dir, name))
 		if !os.IsNotExist(err) && !bytes.Equal(content, source) {
 			return usagef("%s holds no run, but has its own %s, which a run would overwrite; give --out another directory", dir, name)

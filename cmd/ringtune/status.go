@@ -2,24 +2,59 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/launcher"
 	"github.com/ringtune/ringtune/reports"
 )
 
 func newStatusCommand() *cobra.Command {
-	var asJSON bool
+	var asJSON, watching bool
 	cmd := &cobra.Command{
 		Use:     "status [HOST:]DIR",
 		Short:   "Show whether a run is live, what its hosts are doing, and the best so far",
-		Example: "  ringtune status runs/night\n  ringtune status gpu-box:runs/night --json",
+		Example: "  ringtune status runs/night\n  ringtune status gpu-box:runs/night --watch\n  ringtune status runs/night --json",
+		PreRunE: func(*cobra.Command, []string) error {
+			if asJSON && watching {
+				return usagef("--watch has no JSON form; leave one of the two out")
+			}
+			return nil
+		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return onRun(cmd, func(_ context.Context, dir string) error { return printStatus(dir, asJSON) })
+	cmd.Flags().BoolVarP(&watching, "watch", "w", false, "follow the run until it ends; Ctrl-C leaves it running")
+	act := func(ctx context.Context, dir string) error {
+		switch {
+		case !watching:
+			return printStatus(dir, asJSON)
+		case visitedAs(ctx) != "":
+			return watch(ctx, dir, func(f frame) error { return json.NewEncoder(os.Stdout).Encode(f) })
+		}
+		return watchHere(ctx, func(ctx context.Context, _ *board, show func(frame) error) error { return watch(ctx, dir, show) })
+	}
+	return onRunVia(cmd, act, func(ctx context.Context, visit launcher.Visit) error {
+		if !watching {
+			return askCommandLine(ctx, visit)
+		}
+		return watchHere(ctx, func(ctx context.Context, b *board, show func(frame) error) error {
+			visit.Stderr = farewell{b}
+			return watchThere(ctx, visit, show)
+		})
+	})
+}
+
+// farewell takes the stderr of a watch on another host, which speaks only as it ends.
+type farewell struct{ *board }
+
+func (f farewell) Write(text []byte) (int, error) {
+	f.Close()
+	return os.Stderr.Write(text)
 }
 
 func printStatus(dir string, asJSON bool) error {

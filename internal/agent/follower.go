@@ -21,7 +21,13 @@ func (s *server) record(ctx context.Context) {
 	s.endRecording()
 	s.serving()
 	if gpus := s.gpus.measured(ctx); len(gpus.InUse) > 0 {
-		s.recording = gpu.Record(context.WithoutCancel(ctx), gpus.Source, gpus.InUse)
+		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		_, gpus = startPulses(ctx, s.conn, gpus)
+		stop := gpu.Record(ctx, gpus.Source, gpus.InUse)
+		s.recording = func() []host.GPUSample {
+			defer cancel()
+			return stop()
+		}
 	}
 }
 

@@ -90,7 +90,11 @@ func (s *server) probe(ctx context.Context, r wire.ReadyRequest) (err error) {
 }
 
 func (s *server) load(ctx context.Context, r wire.LoadRequest) (wire.LoadReply, error) {
-	reply, err := measure.Level(ctx, s.target, r, s.gpus.measured(ctx))
+	pulsing, stop := context.WithCancel(ctx)
+	pulses, gpus := startPulses(pulsing, s.conn, s.gpus.measured(ctx))
+	r.Options.OnRate = pulses.onRate
+	reply, err := measure.Level(ctx, s.target, r, gpus)
+	stop()
 	if err == nil && reply.Failure == "" && len(reply.Result.Errors) == 0 && s.tree.Exit() == nil {
 		s.serving()
 	}

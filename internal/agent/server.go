@@ -13,6 +13,7 @@ import (
 
 // server is the engine of the trial in progress.
 type server struct {
+	conn        *wire.Conn
 	launch      supervise.Spec
 	port        string
 	releasePort func()
@@ -92,7 +93,7 @@ func (a *agent) start(ctx context.Context, r wire.StartRequest) (reply wire.Star
 		reply.Notes = append(reply.Notes, "NCCL's log is not captured: "+err.Error())
 	}
 	s := &server{
-		launch: a.spec(r.Process), port: reply.Port, releasePort: release, nccl: nccl,
+		conn: a.conn, launch: a.spec(r.Process), port: reply.Port, releasePort: release, nccl: nccl,
 		log:    newServerLog(r.Secrets, func(p []byte) { _ = a.conn.Send(wire.Message{Op: wire.Log}, p) }),
 		target: loadgen.Target{URL: "http://" + net.JoinHostPort(host.Loopback, reply.Port), APIKey: r.APIKey},
 	}

@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"time"
-
-	"github.com/ringtune/ringtune/internal/durable"
 )
 
 // The process that holds a journal and those that look on talk through two files beside it.
@@ -27,10 +25,13 @@ type Holder struct {
 	Size   int64  `json:"size"`             // of the journal as it found it
 	Note   string `json:"note,omitempty"`   // what it does before the run begins
 	Failed bool   `json:"failed,omitempty"` // Note is why the run did not begin
+
+	Activity *Activity `json:"activity,omitempty"`
 }
 
 // Hold names this process as the journal's holder. It calls stop when Stop asks for that, until ctx ends.
-func (j *Journal) Hold(ctx context.Context, stop func()) (note func(string)) {
+// Calls of tell must not overlap each other, GiveUp or Close.
+func (j *Journal) Hold(ctx context.Context, stop func()) (tell func(note string, a *Activity)) {
 	holder := Holder{PID: os.Getpid(), Size: j.size}
 	holder.Host, _ = os.Hostname()
 	j.holder = &holder
@@ -43,10 +44,10 @@ func (j *Journal) Hold(ctx context.Context, stop func()) (note func(string)) {
 			}
 		}
 	}()
-	return func(text string) {
-		noted := holder
-		noted.Note = text
-		j.publish(noted)
+	return func(note string, a *Activity) {
+		told := holder
+		told.Note, told.Activity = note, a
+		j.publish(told)
 	}
 }
 
@@ -57,9 +58,13 @@ func (j *Journal) GiveUp(why error) {
 	j.publish(holder)
 }
 
+// publish syncs nothing, since it is called every second and the run does not depend on it.
 func (j *Journal) publish(h Holder) {
 	text, _ := json.Marshal(h)
-	_ = durable.WriteFile(j.file.Name()+holderSuffix, text, 0o644) // the run does not depend on it
+	path := j.file.Name() + holderSuffix
+	if os.WriteFile(path+".new", text, 0o644) != nil || os.Rename(path+".new", path) != nil {
+		_ = os.Remove(path + ".new")
+	}
 }
 
 // Status is a run as another process finds it.
@@ -68,6 +73,8 @@ type Status struct {
 	Live     bool
 	Starting bool   // it is live, and has not yet begun or resumed
 	Holder   Holder // of a live run, or of one that has just failed to begin
+
+	size int64 // of the journal, as it was replayed
 }
 
 // Inspect is Read for a run that may not have begun.
@@ -78,14 +85,11 @@ func Inspect(dir string) (*Status, error) {
 	}
 	defer file.Close()
 	s := &Status{Live: locked(file)}
-	size, err := s.replay(file)
-	if err != nil {
+	if s.size, err = s.replay(file); err != nil {
 		return nil, err
 	}
-	if text, err := os.ReadFile(file.Name() + holderSuffix); err == nil {
-		_ = json.Unmarshal(text, &s.Holder)
-	}
-	s.Starting = s.Live && size == s.Holder.Size
+	s.Holder = readHolder(dir)
+	s.Starting = s.Live && s.size == s.Holder.Size
 	if !s.Live && !s.Holder.Failed {
 		s.Holder = Holder{}
 	}
@@ -94,6 +98,40 @@ func Inspect(dir string) (*Status, error) {
 		s.Ending = "it was cut short"
 	}
 	return s, nil
+}
+
+func readHolder(dir string) (h Holder) {
+	if text, err := os.ReadFile(Path(dir) + holderSuffix); err == nil {
+		_ = json.Unmarshal(text, &h)
+	}
+	return h
+}
+
+// Refresh brings a live run's status up to date. It replays the journal only if that has changed, and reports whether it did.
+func (s *Status) Refresh(dir string) (replayed bool, err error) {
+	file, err := openToRead(dir)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	holder := readHolder(dir)
+	if info, err := file.Stat(); err == nil && info.Size() == s.size && holder.PID == s.Holder.PID && locked(file) {
+		s.Holder = holder
+		return false, nil
+	}
+	fresh, err := Inspect(dir)
+	if err == nil {
+		*s = *fresh
+	}
+	return true, err
+}
+
+// Activity returns what the run is doing, which is nothing unless it is live.
+func (s *Status) Activity() Activity {
+	if s.Holder.Activity == nil {
+		return Activity{}
+	}
+	return *s.Holder.Activity
 }
 
 // Spent returns the time that the run has used by now.

@@ -31,7 +31,7 @@ func mustInspect(t *testing.T, dir string) *Status {
 func TestStatusAcrossAKillAndAResume(t *testing.T) {
 	dir := t.TempDir()
 	j := mustOpen(t, dir)
-	j.Hold(t.Context(), func() {})("queued")
+	j.Hold(t.Context(), func() {})("queued", nil)
 	if s := mustInspect(t, dir); !s.Live || !s.Starting || s.Holder.Note != "queued" || s.Holder.PID != os.Getpid() {
 		t.Errorf("before it begins: %+v", s)
 	}

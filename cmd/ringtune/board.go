@@ -1,0 +1,52 @@
+package main
+
+import (
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/dashboard"
+	"github.com/ringtune/ringtune/internal/panel"
+)
+
+// board is the live display. It prints like its file, and keeps the run's state below that on a terminal.
+type board struct {
+	*panel.Panel
+
+	mu    sync.Mutex
+	state dashboard.State
+	given time.Time // when state.Now was
+}
+
+func newBoard(file *os.File) *board { return &board{Panel: panel.New(file)} }
+
+func (b *board) set(s dashboard.State) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.state, b.given = s, time.Now().Round(0) // a monotonic clock may stand still while a laptop sleeps
+}
+
+// show must wait until ssh has no more questions, which it asks on the terminal itself.
+func (b *board) show() {
+	style := dashboard.StyleOf(os.Getenv)
+	b.Show(func(width, height int) []string {
+		b.mu.Lock()
+		s := b.state
+		s.Now = s.Now.Add(time.Since(b.given))
+		b.mu.Unlock()
+		return style.View(s, width, height)
+	})
+}
+
+// routine takes the lines that the display makes needless while it is on show.
+func (b *board) routine() io.Writer { return routineLines{b.Panel} }
+
+type routineLines struct{ *panel.Panel }
+
+func (r routineLines) Write(lines []byte) (int, error) {
+	if r.Visible() {
+		return len(lines), nil
+	}
+	return r.Panel.Write(lines)
+}

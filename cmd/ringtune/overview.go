@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/dashboard"
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/reports"
+)
+
+// overview words what the live display shows of a record. The run had used r.Elapsed at the time given.
+func overview(r *record.Record, asOf time.Time) dashboard.State {
+	verdict := analysis.Conclude(r)
+	s := dashboard.State{Name: r.Name, Simulated: r.Simulated, Headline: headline(r), Began: asOf.Add(-r.Elapsed), Best: bestSoFar(r, verdict)}
+	for _, t := range slices.Backward(r.Trials) {
+		switch {
+		case t.State == record.Running:
+			s.Running = append(s.Running, dashboard.Trial{Number: t.Number, Purpose: purpose(r, t)})
+		case len(s.Latest) < dashboard.MostTrials:
+			s.Latest = append(s.Latest, dashboard.Trial{
+				Number: t.Number, Purpose: purpose(r, t), Outcome: reports.Outcome(r, t),
+				Best: verdict.Best != nil && verdict.Best.Number == t.Number, Failed: t.Failure != nil,
+			})
+		}
+	}
+	slices.Reverse(s.Latest)
+	return s
+}
+
+func headline(r *record.Record) string {
+	phase, failed := record.Baseline, 0
+	for _, t := range r.Trials {
+		if !t.Check {
+			phase = t.Phase
+		}
+		if t.Failure != nil {
+			failed++
+		}
+	}
+	text := fmt.Sprintf("%s, trials done: %d", phase, r.Settled())
+	if r.Budget.Trials > 0 {
+		text = fmt.Sprintf("%s, %d of %d trials done", phase, r.Settled(), r.Budget.Trials)
+	}
+	if failed > 0 {
+		text += fmt.Sprintf(", %d failed", failed)
+	}
+	return text
+}
+
+// bestSoFar says in short what the verdict would if the run ended now.
+func bestSoFar(r *record.Record, v analysis.Verdict) []string {
+	figure := func(x float64) string { return goal.Format(r.Goal.Metric, x) }
+	switch {
+	case r.Settled() == 0:
+		return nil
+	case v.Best == nil:
+		return []string{"Best: none", "has met the goal's limits"}
+	case v.Kind == analysis.NoWinner && v.Best.Objective != nil:
+		return []string{"Best: the baseline, " + figure(*v.Best.Objective)}
+	case v.Kind == analysis.NoWinner:
+		return []string{"Best: the baseline"}
+	}
+	var value, baseline float64
+	trust := "unconfirmed"
+	if v.Kind == analysis.Confirmed {
+		value, baseline, trust = v.Result.Value, v.Result.Baseline, fmt.Sprintf("over %d launches", v.Result.Pairs())
+	} else if value, baseline = *v.Best.Objective, math.NaN(); analysis.Benchmark(r, v.Best.Slot) != nil {
+		baseline = *analysis.Benchmark(r, v.Best.Slot).Objective
+	}
+	best := fmt.Sprintf("Best: #%d, %s", v.Best.Number, figure(value))
+	if math.IsNaN(baseline) {
+		return []string{best, "(" + trust + ";", "the baseline misses a limit)"}
+	}
+	if baseline != 0 {
+		trust = fmt.Sprintf("%+.1f%%, %s", 100*(value/baseline-1), trust)
+	}
+	return []string{best, "(" + trust + ")", "baseline " + figure(baseline)}
+}

@@ -1,0 +1,57 @@
+package launcher
+
+import (
+	"sync"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/wire"
+)
+
+// Stopping is the last stage of a trial. No failure is put down to it.
+const Stopping = "stopping"
+
+// windUp says that nothing is left but to stop the server.
+func (t *trial) windUp() {
+	if t.job.Progress != nil {
+		t.job.Progress(Stopping)
+	}
+}
+
+// followPulses passes the nodes' figures to the job, until the returned function is called.
+func (t *trial) followPulses() (stop func()) {
+	if t.job.Gauges == nil {
+		return func() {}
+	}
+	var mu sync.Mutex
+	nodes := make([]record.Gauges, len(t.links))
+	for i, l := range t.links {
+		l.pulsesTo(func(p wire.PulseBody) {
+			mu.Lock()
+			defer mu.Unlock()
+			nodes[i] = record.Gauges{At: time.Now(), Warming: p.Warming, OutputTokS: p.OutputTokS, PowerW: p.PowerW}
+			if i == 0 {
+				t.job.Gauges(together(nodes))
+			}
+		})
+	}
+	return func() {
+		for _, l := range t.links {
+			l.pulsesTo(nil)
+		}
+	}
+}
+
+// together gives the first node's figures with the power of all, or with none, since some nodes' power is not the server's.
+func together(nodes []record.Gauges) record.Gauges {
+	all, watts := nodes[0], 0.0
+	for _, node := range nodes {
+		if node = node.AsOf(all.At); node.PowerW == nil {
+			all.PowerW = nil
+			return all
+		}
+		watts += *node.PowerW
+	}
+	all.PowerW = &watts
+	return all
+}

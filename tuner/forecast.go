@@ -1,0 +1,151 @@
+package tuner
+
+import (
+	"math"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/loadgen"
+)
+
+// Share is one phase's part of a budget.
+type Share struct {
+	Phase    record.Phase
+	Launches int
+	Time     time.Duration // by the clock, with the slots side by side
+}
+
+// Division is how a budget would be spent if every launch took the same time.
+type Division struct {
+	Launch time.Duration
+	Slots  int
+	Limit  time.Duration // of the whole run, or 0
+	Shares []Share       // of the baseline, search, simplify and confirm
+
+	Bound  string        // what ends the search: trials, time or space
+	Rounds int           // of confirmation
+	Soak   time.Duration // of each finalist
+}
+
+// LaunchTime is the length of a launch whose server takes startUp to start and stop.
+// It takes an automatic warm-up, which lasts from half a window to two, for one.
+func (p *Plan) LaunchTime(startUp time.Duration) time.Duration {
+	m := p.Campaign.Measure
+	if m.Warmup == loadgen.AutoWarmup {
+		m.Warmup = m.Window
+	}
+	for _, w := range p.Campaign.Workloads {
+		startUp += time.Duration(len(w.Levels)) * (m.Warmup + m.Window)
+	}
+	return startUp
+}
+
+// Divide foresees a new run that begins at now, by the arithmetic that will schedule it.
+func (p *Plan) Divide(launch time.Duration, now time.Time) Division {
+	c, fresh := p.Campaign, &record.Record{}
+	fresh.Budget = budget(c, fresh, now)
+	d := Division{Launch: launch, Slots: len(c.Hosts)}
+	f := newFinale(c.Confirm, launch, launch)
+	if deadline := p.deadline(fresh, now); !deadline.IsZero() {
+		d.Limit = deadline.Sub(now)
+		f = f.within(d.Limit)
+	}
+
+	baselines := d.Slots
+	if c.Budget.Trials > 0 {
+		baselines = min(baselines, c.Budget.Trials)
+	}
+	searches := math.MaxInt32
+	bound := func(what string, launches int) {
+		if launches < searches {
+			searches, d.Bound = max(0, launches), what
+		}
+	}
+	if c.Budget.Trials > 0 {
+		bound("trials", c.Budget.Trials-baselines)
+	}
+	if d.Limit > 0 {
+		bound("time", d.Slots*int((d.Limit-launch-f.length())/launch))
+	}
+	bound("space", p.candidates())
+	if searches > 0 && len(p.Hosts) > 0 && (schedule{Plan: p, record: fresh}).needsTrace() {
+		if baselines++; d.Bound == "time" {
+			searches--
+		}
+	}
+	searching := time.Duration(turns(baselines+searches, d.Slots)) * launch
+
+	if searches == 0 {
+		f = finale{}
+	}
+	// Confirmation takes as many rounds as fit, which may be more than were set aside.
+	for more := f; f.finalists > 0 && f.rounds < c.Confirm.Launches; f = more {
+		if more.rounds++; searching+more.work() > d.Limit {
+			break
+		}
+	}
+	simplifying := time.Duration(f.simplify) * launch
+	d.Rounds, d.Soak = f.rounds, f.soak
+	d.Shares = []Share{
+		{record.Baseline, baselines, launch},
+		{record.Search, searches, searching - launch},
+		{record.Simplify, f.simplify, simplifying},
+		{record.Confirm, f.rounds * (f.finalists + 1), f.work() - simplifying},
+	}
+	return d
+}
+
+// candidates is the most that a search can launch.
+func (p *Plan) candidates() int {
+	if !p.Survey.Exact {
+		return math.MaxInt32
+	}
+	s := p.Campaign.Space
+	if own := p.judge.Allow(p.located); own != nil && len(p.located) == len(s.Params) && s.Key(own.Config) == s.Key(p.Baseline.Config) {
+		return p.Survey.Allowed - 1
+	}
+	return p.Survey.Allowed
+}
+
+func turns(launches, slots int) int { return (launches + slots - 1) / slots }
+
+// foresee estimates when the run will end. Before a launch has been timed, only a deadline tells.
+func (r *run) foresee(now time.Time) time.Time {
+	launch := r.launchTime()
+	if launch == 0 {
+		return r.deadline
+	}
+	var running time.Duration
+	f, lastSearch, searched := r.finale(now), r.lastSearch(), 0
+	f.finalist, f.baseline = launch, launch
+	after := f.work()
+	for _, t := range r.record.Trials {
+		if t.State == record.Running {
+			running = max(running, launch-now.Sub(t.Started))
+		}
+		switch {
+		case t.Phase == record.Search && (t.Settled() || t.State == record.Running):
+			searched++
+		case t.Searching() || t.Number < lastSearch || t.State == record.Interrupted:
+		case t.Phase == record.Simplify && f.simplify > 0:
+			after, f.simplify = after-launch, f.simplify-1
+		case t.Phase == record.Confirm:
+			after, f.simplify = after-launch*time.Duration(1+f.simplify), 0
+			if t.Soak != nil {
+				after -= f.soak
+			}
+		}
+	}
+	left := 0
+	if r.ending == "" {
+		left = max(0, r.mostSearches-searched)
+		if limit := r.record.Budget.Trials; limit > 0 {
+			left = min(left, max(0, limit-r.committed()))
+		}
+	}
+	searching := float64(turns(left, max(1, len(r.slots)-len(r.left)))) * float64(launch)
+	if !r.deadline.IsZero() && searching+float64(running+after) >= float64(r.deadline.Sub(now)) {
+		return r.deadline
+	}
+	return now.Add(running + time.Duration(searching) + max(0, after))
+}
