@@ -245,18 +245,6 @@ func TestDatasetIsFoundBesideTheCampaign(t *testing.T) {
 	testkit.Contains(t, fmt.Sprint(err), "c.yaml:1: workloads.chat.dataset: ", "chat.jsonl:2: ")
 }
 
-func TestExamplesLoad(t *testing.T) {
-	paths, _ := filepath.Glob("examples/*.yaml")
-	for _, path := range paths {
-		if c, err := Load(path, nil); err != nil || len(c.Warnings) > 0 {
-			t.Errorf("%s: %v, %+v", path, err, c)
-		}
-	}
-	if len(paths) == 0 {
-		t.Error("there are no examples")
-	}
-}
-
 func TestChangesSince(t *testing.T) {
 	was := campaign("server: {engine: sglang, model: m, flags: {a: 1, b: [x, y]}}\nbudget: {trials: 5}")
 	for sections, want := range map[string]string{

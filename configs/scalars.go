@@ -13,6 +13,9 @@ import (
 	"github.com/ringtune/ringtune/internal/suggest"
 )
 
+// maxValueKiB is Linux's limit on one argument.
+const maxValueKiB = 128
+
 // The readers here report what is wrong with a value and return the fallback,
 // which is also what an absent value gives, so that parsing always goes on.
 
@@ -36,6 +39,8 @@ func (p *parser) single(n node) (string, bool) {
 		p.errorf(n, `YAML reads {%s} as a map; put it in quotes, as in "{%s}"`, n.items[0].key, n.items[0].key)
 	case n.kind != scalar:
 		p.errorf(n, "this is %s; write a single value, in quotes if it holds any of , : { [", n.describe())
+	case len(n.text) >= maxValueKiB<<10:
+		p.errorf(n, "the value has %d KiB or more, which no argument or variable can; put it in a file on the host, and give its path", maxValueKiB)
 	case strings.ContainsRune(n.text, 0):
 		p.errorf(n, "the value holds a NUL character, which no argument or variable can; remove it")
 	default:

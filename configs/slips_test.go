@@ -188,6 +188,7 @@ func TestLimits(t *testing.T) {
 		{"x-a: " + strings.Repeat("[", 100_000), "the file nests over 32 levels"},
 		{"x-a: &a " + strings.Repeat("a", 1<<18) + "\nx-b: [*a, *a, *a, *a]", "the file expands to over 20000 values or 1 MiB"},
 		{"x-a: [" + numbered(maxItems+1, "%d") + "]", "this has over 1000 items"},
+		{"server: {engine: vllm, model: m, flags: {a: " + strings.Repeat("a", maxValueKiB<<10) + "}}", "the value has 128 KiB or more"},
 		{strings.Repeat("a", maxKey+1) + ": 1", "this key is over 256 bytes long"},
 		{"search: {flags: {" + numbered(maxParams+1, "a%d: [1, 2]") + "}}", "there are 101 parameters, over the limit of 100"},
 		{"server: {engine: vllm, model: m, flags: {" + numbered(maxSettings+1, "a%d: 1") + "}}", "the file names over 500 flags and variables"},

@@ -1,4 +1,6 @@
-# GLM-5 in NVFP4 on SGLang, on 8 RTX PRO 6000 GPUs joined only by PCIe.
+# yaml-language-server: $schema=../campaign.schema.json
+# GLM-5 in NVFP4 on SGLang, on 8 RTX PRO 6000 GPUs joined only by PCIe, for the most tokens a second.
+# The GPUs of such a host wait on each other, so the search covers NCCL as well as the server.
 version: 1
 name: glm5-rtx6000
 hosts: [gpu-box.example.com]
@@ -13,7 +15,7 @@ server:
     max-running-requests: 512
     disable-radix-cache: true
   env: {NCCL_P2P_LEVEL: SYS}
-  secrets: [HF_TOKEN]
+  secrets: [HF_TOKEN]             # passed on from your environment, never written down
   startup_timeout: 25m
 
 search:
@@ -25,7 +27,8 @@ search:
     cuda-graph-backend-decode: [unset, disabled]
     cuda-graph-max-bs-decode: {values: [64, 256, 512], when: "cuda_graph_backend_decode == unset"}
   env:
-    NCCL_ALGO: [unset, Ring, Tree, "ring;allreduce:tree"]   # Tree is pruned, with the reason
+    # Tree alone would crash in AllGather, so plan prunes it. The last choice is its legal form.
+    NCCL_ALGO: [unset, Ring, Tree, "ring;allreduce:tree"]
   bundles:                        # settings that only work together
     transport:
       p2p: {}
@@ -35,4 +38,4 @@ search:
 workloads:
   batch: {input_tokens: 256, output_tokens: {min: 128, max: 384}, concurrency: [256, 512]}
 
-budget: {trials: 50, until: "07:45"}
+budget: {trials: 50, until: "07:45"}   # whichever comes first
