@@ -88,6 +88,7 @@ func (s *Slot) Run(ctx context.Context, job Job) (record.Outcome, error) {
 	t.outcome.IdleMiB = stops[0].Idle
 	for node, stop := range stops {
 		t.files.writeStacks(node, stop.Stacks)
+		t.outcome.Cleanup = append(t.outcome.Cleanup, stop.Cleanup)
 	}
 	t.readNCCL(stops)
 	for _, l := range s.links {

@@ -1,9 +1,12 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/supervise"
 	"github.com/ringtune/ringtune/internal/topology"
 	"github.com/ringtune/ringtune/internal/wire"
@@ -19,6 +22,7 @@ func (s *server) end(ctx context.Context, failed bool) error {
 func (a *agent) stop(ctx context.Context, r wire.StopRequest) (reply wire.StopReply, _ error) {
 	s, err := a.current()
 	if err != nil {
+		reply.Cleanup = host.Cleanup{Processes: host.Unused, GPUMemory: host.Unused}
 		return reply, nil // it never started
 	}
 	defer a.setCurrent(nil)
@@ -56,10 +60,10 @@ func (a *agent) stop(ctx context.Context, r wire.StopRequest) (reply wire.StopRe
 	}
 	if reply.Orphaned = errors.Is(err, supervise.ErrOrphaned); err != nil && !reply.Orphaned {
 		reply.Notes = append(reply.Notes, err.Error()) // its lease stays, and keeps the next server from starting
+		reply.Cleanup = host.Cleanup{Processes: host.Left, Detail: err.Error()}
 	}
-	if err == nil && !r.Hurry {
-		obstacle, _ := a.gpus.awaitClear(ctx, nil, a.patience/6) // the next launch would have to wait as well
-		reply.Intruder = obstacle.Busy
+	if err == nil {
+		a.checkGPUs(ctx, r.Hurry, &reply)
 	}
 	if r.Failed && !r.Hurry {
 		reply.Down = runtimeDown(ctx, s.launch.Container)
@@ -68,4 +72,29 @@ func (a *agent) stop(ctx context.Context, r wire.StopRequest) (reply wire.StopRe
 		reply.Notes = append(reply.Notes, staleLocks(s.launch.Env)...)
 	}
 	return reply, nil
+}
+
+// glance limits the one reading that a stop takes when someone is waiting.
+const glance = time.Second
+
+// checkGPUs follows a stop that ended every process. The driver can take seconds
+// to give memory back, so in a hurry what it still holds proves nothing.
+func (a *agent) checkGPUs(ctx context.Context, hurry bool, reply *wire.StopReply) {
+	patience := a.patience / 6 // the next launch would have to wait as well
+	if hurry {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, glance)
+		defer cancel()
+		patience = 0
+	}
+	reply.Cleanup.Processes = host.Gone
+	switch obstacle, err := a.gpus.awaitClear(ctx, nil, patience); {
+	case obstacle != wire.Obstacle{} && !hurry:
+		reply.Intruder, reply.Cleanup.GPUMemory, reply.Cleanup.Detail = obstacle.Busy, host.Left, cmp.Or(obstacle.Busy, obstacle.Wedged)
+	case obstacle != wire.Obstacle{} || err != nil:
+	case len(reply.Idle) == 0:
+		reply.Cleanup.GPUMemory = host.Unused
+	default:
+		reply.Cleanup.GPUMemory = host.Gone
+	}
 }

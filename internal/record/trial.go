@@ -80,6 +80,8 @@ type Outcome struct {
 	Failure  *Failure        `json:"failure,omitempty"`
 	Warnings []string        `json:"warnings,omitempty"`
 
+	Cleanup []host.Cleanup `json:"cleanup,omitempty"` // by node; absent if the stop was not seen
+
 	Shortened string  `json:"shortened,omitempty"` // why levels were cut or skipped
 	Soak      *Result `json:"soak,omitempty"`      // the long load that followed the results
 

@@ -150,6 +150,7 @@ type StopReply struct {
 	Intruder string          `json:"intruder,omitempty"` // something else holds memory on its GPUs
 	Down     string          `json:"down,omitempty"`     // its container runtime does not answer
 	Orphaned bool            `json:"orphaned,omitempty"` // something killed the supervisor
+	Cleanup  host.Cleanup    `json:"cleanup,omitzero"`
 	Notes    []string        `json:"notes,omitempty"`
 }
 

@@ -1,0 +1,51 @@
+//go:build linux && cgo
+
+package launcher
+
+import (
+	"context"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+func TestAStopRecordsWhatItVerified(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		leaks, interrupted, missing bool
+		want                        host.Cleanup
+	}{
+		"clean":                 {want: host.Cleanup{Processes: host.Gone, GPUMemory: host.Gone}},
+		"clean, in a hurry":     {interrupted: true, want: host.Cleanup{Processes: host.Gone, GPUMemory: host.Gone}},
+		"held, in a hurry":      {leaks: true, interrupted: true, want: host.Cleanup{Processes: host.Gone}},
+		"the program is absent": {missing: true, want: host.Cleanup{Processes: host.Unused, GPUMemory: host.Unused}},
+		"held": {leaks: true, want: host.Cleanup{
+			Processes: host.Gone, GPUMemory: host.Left, Detail: "GPU 1 holds 50000 MiB with no server of ours running, against 0 MiB before",
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e, state, set := stubbedHost(t)
+			set("memory1", "0")
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			job := newJob(t)
+			if c.leaks {
+				job = takingGPU(job, state)
+			}
+			if c.missing {
+				job.Config.Command = []string{state + "/absent"}
+			}
+			job.Progress = func(stage string) {
+				if c.interrupted && stage != StartUp {
+					cancel()
+				}
+			}
+			if diff := cmp.Diff([]host.Cleanup{c.want}, mustRun(ctx, t, newTestSlot(t, brisk, e), job).Cleanup); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
