@@ -25,6 +25,7 @@ linters:
         floor-0:
           list-mode: lax
           files:
+            - "**/internal/chart/*.go"
             - "**/internal/detach/*.go"
             - "**/internal/durable/*.go"
             - "**/internal/expression/*.go"
@@ -182,6 +183,7 @@ linters:
             - github.com/ringtune/ringtune/internal/analysis$
             - github.com/ringtune/ringtune/internal/doctor$
             - github.com/ringtune/ringtune/internal/deploy$
+            - github.com/ringtune/ringtune/internal/chart$
             - github.com/ringtune/ringtune/configs$
             - github.com/ringtune/ringtune/launcher$
             - github.com/ringtune/ringtune/internal/agent$

@@ -1,0 +1,144 @@
+package chart
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+// The edges of a scatter's plot.
+const top, bottom = 68, 268
+
+// Style is how a series is drawn.
+type Style int
+
+// The styles.
+const (
+	Solid Style = iota
+	Hollow
+	Square
+	Diamond
+	Cross // in a strip below the lowest figure, for what has no Y
+	Steps // a line that holds each value until the next
+)
+
+// Point is one observation.
+type Point struct{ X, Y float64 }
+
+// Series is some points under one name in the legend.
+type Series struct {
+	Name   string
+	Style  Style
+	Points []Point
+}
+
+// Scatter plots one figure against another. Later series lie on top.
+type Scatter struct {
+	Heading
+	X, Y   string // the titles of the axes
+	ZeroX  bool   // the horizontal axis starts at zero
+	Series []Series
+}
+
+// SVG draws the chart. It returns nil for fewer than two marks, which would show nothing that a figure does not.
+func (s Scatter) SVG() []byte {
+	var xs, ys []float64
+	var drawn []Series
+	marks := 0
+	for _, series := range s.Series {
+		series.Points = slices.DeleteFunc(slices.Clone(series.Points), func(p Point) bool { return math.IsNaN(p.X+p.Y) || math.IsInf(p.X+p.Y, 0) })
+		for _, p := range series.Points {
+			if xs = append(xs, p.X); series.Style != Cross {
+				ys = append(ys, p.Y)
+			}
+			if series.Style != Steps {
+				marks++
+			}
+		}
+		if len(series.Points) > 0 {
+			drawn = append(drawn, series)
+		}
+	}
+	if marks < 2 || len(ys) == 0 {
+		return nil
+	}
+	places := legendPlaces(drawn)
+	c := newCanvas(s.Heading, places[len(places)-1].Y+margin)
+	x, y := newScale(xs, s.ZeroX), newScale(ys, false)
+	x.to, y.from, y.to = width-2*margin, bottom, top
+	if slices.ContainsFunc(drawn, func(s Series) bool { return s.Style == Cross }) {
+		y.from -= rowStep
+	}
+	for _, tick := range y.ticks {
+		x.from = max(x.from, margin+textWidth(tickLabel(tick))+10)
+	}
+	c.text(margin, top-16, "start", "", shorten(y.title(s.Y), 70))
+	c.text((x.from+x.to)/2, bottom+40, "middle", "", shorten(x.title(s.X), 64))
+	c.grid(x, y)
+	for i, series := range drawn {
+		c.series(series, x, y)
+		c.mark(series.Style, places[i].X+6, places[i].Y-4)
+		c.text(places[i].X+16, places[i].Y, "start", "ink", series.Name)
+	}
+	return c.finish()
+}
+
+func legendPlaces(all []Series) (places []Point) {
+	at := Point{margin, bottom + 68}
+	for _, series := range all {
+		room := textWidth(series.Name) + 26
+		if at.X+room > width && at.X > margin {
+			at = Point{margin, at.Y + rowStep}
+		}
+		places = append(places, at)
+		at.X += room
+	}
+	return places
+}
+
+func (c *canvas) grid(x, y scale) {
+	for _, tick := range y.ticks {
+		c.add(`<path class="grid" d="M%.0f %.1fH%.0f"/>`, x.from, y.at(tick), x.to)
+		c.text(x.from-8, y.at(tick)+4, "end", "", tickLabel(tick))
+	}
+	for _, tick := range x.ticks {
+		c.add(`<path class="grid" d="M%.1f %.0fv5"/>`, x.at(tick), float64(bottom))
+		c.text(x.at(tick), bottom+20, "middle", "", tickLabel(tick))
+	}
+}
+
+func (c *canvas) series(s Series, x, y scale) {
+	if s.Style == Steps {
+		var path strings.Builder
+		for _, p := range s.Points[1:] {
+			fmt.Fprintf(&path, "H%.0fV%.0f", x.at(p.X), y.at(p.Y))
+		}
+		c.add(`<path class="steps" d="M%.0f %.0f%s"/>`, x.at(s.Points[0].X), y.at(s.Points[0].Y), path.String())
+		return
+	}
+	// A mark that would all but cover another is left out, which bounds the file.
+	const cell = 3
+	taken := map[Point]bool{}
+	for _, p := range s.Points {
+		at := Point{x.at(p.X), bottom - 6}
+		if s.Style != Cross {
+			at.Y = y.at(p.Y)
+		}
+		if key := (Point{math.Round(at.X / cell), math.Round(at.Y / cell)}); !taken[key] {
+			taken[key] = true
+			c.mark(s.Style, at.X, at.Y)
+		}
+	}
+}
+
+var marks = map[Style]string{
+	Solid:   `<circle class="solid" cx="%.0f" cy="%.0f" r="4"/>`,
+	Hollow:  `<circle class="hollow" cx="%.0f" cy="%.0f" r="3.5"/>`,
+	Square:  `<path class="square" d="M%.0f %.0fm-5-5h10v10h-10z"/>`,
+	Diamond: `<path class="diamond" d="M%.0f %.0fm0-7l7 7-7 7-7-7z"/>`,
+	Cross:   `<path class="cross" d="M%.0f %.0fm-4-4l8 8m0-8l-8 8"/>`,
+	Steps:   `<path class="steps" d="M%.0f %.0fm-7 0h14"/>`,
+}
+
+func (c *canvas) mark(style Style, x, y float64) { c.add(marks[style], x, y) }
