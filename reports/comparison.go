@@ -1,7 +1,9 @@
 package reports
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -10,58 +12,207 @@ import (
 	"github.com/ringtune/ringtune/internal/record"
 )
 
+// slightlyWorse is the least loss that is marked, unless confirming launches show that a smaller one is real.
+const slightlyWorse = 0.02
+
 var comparedMetrics = []string{
 	"output_tok_s", "total_tok_s", "goodput_tok_s", "requests_s",
 	"ttft.p50", "ttft.p95", "tpot.p50", "tpot.p95", "itl.p95", "e2e.p50",
 	"error_rate", "power_w", "tokens_per_joule",
 }
 
-func (p *page) comparison(r *record.Record, v analysis.Verdict) {
-	var baselines []record.Result
-	results, title := v.Best.Results, fmt.Sprintf("Trial %d", v.Best.Number)
-	switch baseline := r.Baseline(v.Best.Slot); {
-	case v.Kind == analysis.Confirmed:
-		results, baselines = typical(v.Result.Launches), typical(v.Result.Baselines)
-		p.block("## Best against baseline")
-		p.block("Each metric is the geometric mean of the confirming launches.")
-	case v.Kind == analysis.Unconfirmed && baseline != nil:
-		baselines = baseline.Results
-		p.block("## Best against baseline")
-	default:
-		p.block("## Measurements")
+// level is one workload at one load, on both sides. A side that did not measure it has no metrics.
+type level struct {
+	goal.Measurement
+	before, after record.Result
+}
+
+func (p *page) comparison() {
+	if p.v.Best == nil {
+		return
 	}
+	levels := p.levels()
+	if !p.won() {
+		p.block("## The baseline's figures")
+	} else {
+		p.block("## Baseline against trial %d", p.v.Best.Number)
+		p.block("%s%s", p.losses(levels), only(p.v.Kind == analysis.Confirmed, " Each figure is the geometric mean of the confirming launches."))
+	}
+	if len(levels) > 1 {
+		p.overview(levels)
+	}
+	decisive := headline(p.r, *p.witness()).Name()
+	if i := slices.IndexFunc(levels, func(l level) bool { return l.Name() == decisive }); i >= 0 {
+		p.levelTable(levels[i])
+	}
+	levels = levels[:min(len(levels), maxOpen)]
+	p.fold("Every figure of the other levels", func() {
+		for _, l := range levels {
+			if l.Name() != decisive {
+				p.levelTable(l)
+			}
+		}
+	})
+	p.fold("What the GPUs and the engine showed", func() { p.readings(levels) })
+}
+
+func (p *page) levels() []level {
+	var before []record.Result
+	after := p.v.Best.Results
+	if baseline := p.r.Baseline(p.v.Best.Slot); p.v.Kind == analysis.Confirmed {
+		before, after = typical(p.v.Result.Baselines), typical(p.v.Result.Launches)
+	} else if p.won() && baseline != nil {
+		before = baseline.Results
+	}
+	var levels []level
+	for _, result := range slices.Concat(before, after) {
+		if name := result.Name(); !slices.ContainsFunc(levels, func(l level) bool { return l.Name() == name }) {
+			levels = append(levels, level{result.Measurement, resultAt(before, name), resultAt(after, name)})
+		}
+	}
+	return levels
+}
+
+func (p *page) metrics() []string {
 	metrics := slices.Clone(comparedMetrics)
-	for _, ref := range r.Goal.Refs() {
+	for _, ref := range p.r.Goal.Refs() {
 		if !slices.Contains(metrics, ref.Metric) {
 			metrics = append(metrics, ref.Metric)
 		}
 	}
-	for _, result := range results {
-		before := resultAt(baselines, result.Name())
-		var rows [][]string
-		for _, metric := range metrics {
-			row := []string{code(metric), before.Figure(metric), result.Figure(metric), ""}
-			if row[1] != "" && row[2] != "" {
-				row[3] = change(before.Metrics[metric], result.Metrics[metric])
-			}
-			if row[1]+row[2] != "" {
-				rows = append(rows, row)
-			}
-		}
-		if len(result.GPUs) > 0 {
-			rows = append(rows, []string{"each GPU", perGPU(before), perGPU(result), ""})
-		}
-		for _, name := range record.EngineFigures {
-			if row := []string{code("engine." + name), before.EngineFigure(name), result.EngineFigure(name), ""}; row[1]+row[2] != "" {
-				rows = append(rows, row)
-			}
-		}
-		p.block("### %s", prose(levelTitle(result.Measurement)))
-		if result.Cut {
-			p.block("This window was ended early, since it could not give the trial's objective.")
-		}
-		p.table([]string{"Metric", "Baseline", title, "Change"}, rows)
+	return metrics
+}
+
+// shift writes how a metric changed, and says whether the winner is worse in it beyond what noise explains.
+func (p *page) shift(l level, metric string) (text string, worse bool) {
+	from, had := l.before.Metrics[metric]
+	to, has := l.after.Metrics[metric]
+	if !had || !has {
+		return "", false
 	}
+	text = change(from, to)
+	lessIsBetter := goal.IsLatency(metric) || metric == "error_rate" || metric == "power_w"
+	if from == to || (to < from) == lessIsBetter {
+		return text, false
+	}
+	var estimate *analysis.Estimate
+	if p.v.Kind == analysis.Confirmed {
+		estimate = p.v.Result.Compare(l.Name(), metric)
+	}
+	switch large := math.Abs(to-from) >= slightlyWorse*from; {
+	case estimate == nil && large, estimate != nil && estimate.Clear():
+		return "**" + text + ", worse**", true
+	case large:
+		return text + ", worse within noise", false
+	}
+	return text, false
+}
+
+func (p *page) worseIn(l level) []string {
+	return slices.DeleteFunc(p.metrics(), func(metric string) bool {
+		_, worse := p.shift(l, metric)
+		return !worse
+	})
+}
+
+func (p *page) losses(levels []level) string {
+	var metrics []string
+	worse, compared := 0, false
+	for _, l := range levels {
+		compared = compared || len(l.before.Metrics) > 0
+		if metrics = append(metrics, p.worseIn(l)...); len(p.worseIn(l)) > 0 {
+			worse++
+		}
+	}
+	metrics = slices.DeleteFunc(p.metrics(), func(m string) bool { return !slices.Contains(metrics, m) })
+	switch {
+	case !compared:
+		return "The baseline was not measured on its host."
+	case worse == 0:
+		return "It is clearly worse in none of these figures."
+	}
+	return fmt.Sprintf("It is **worse** in %s%s.", few(each(metrics, code), ", "), only(len(levels) > 1, fmt.Sprintf(", at %d of the %d levels", worse, len(levels))))
+}
+
+func (p *page) sides() []string {
+	if !p.won() {
+		return []string{":", "Baseline:"}
+	}
+	return []string{"Baseline:", fmt.Sprintf("Trial %d:", p.v.Best.Number)}
+}
+
+// overview has a row for every level, in the goal's metric.
+func (p *page) overview(levels []level) {
+	metric := p.r.Goal.Metric
+	var rows [][]string
+	for _, l := range levels {
+		shift, _ := p.shift(l, metric)
+		rows = append(rows, []string{code(l.Name()), l.before.Figure(metric), l.after.Figure(metric), shift, codes(p.worseIn(l)), p.levelNote(l)})
+	}
+	p.wholeTable(slices.Concat([]string{code(metric) + " at"}, p.sides(), []string{"Change:", "Worse in", "Note"}), rows[:min(len(rows), maxFolded)])
+	p.leftOut(len(rows) - maxFolded)
+}
+
+func (p *page) levelNote(l level) string {
+	switch {
+	case len(l.after.Metrics) == 0:
+		return "skipped, since it could not give the objective"
+	case l.after.Cut:
+		return "window ended early, since it could not give the objective"
+	case slices.ContainsFunc(p.r.Goal.Limits, func(limit goal.Limit) bool { return limit.Missed(l.after.Measurement) }):
+		return "misses a limit"
+	}
+	return ""
+}
+
+func (p *page) levelTable(l level) {
+	var rows [][]string
+	for _, metric := range p.metrics() {
+		shift, _ := p.shift(l, metric)
+		before, after := l.before.Figure(metric), l.after.Figure(metric)
+		if before+after != "" {
+			rows = append(rows, []string{code(metric), cmp.Or(before, only(p.won(), "no figure")), cmp.Or(after, "no figure"), shift})
+		}
+	}
+	p.block("### %s", prose(levelTitle(l.Measurement)))
+	p.wholeTable(slices.Concat([]string{"Metric"}, p.sides(), []string{"Change:"}), rows)
+}
+
+func (p *page) readings(levels []level) {
+	var rows [][]string
+	for _, l := range levels {
+		add := func(name, before, after string) {
+			if before+after != "" {
+				rows = append(rows, []string{only(len(levels) > 1, code(l.Name())), name, before, after})
+			}
+		}
+		add("each GPU", perGPU(l.before), perGPU(l.after))
+		for _, name := range record.EngineFigures {
+			add(code("engine."+name), l.before.EngineFigure(name), l.after.EngineFigure(name))
+		}
+	}
+	p.table(slices.Concat([]string{"Level", "Reading"}, p.sides()), rows)
+}
+
+// typical averages each metric over some launches of one configuration. The rest of a result is the last launch's.
+func typical(launches []record.Trial) []record.Result {
+	results := slices.Clone(launches[len(launches)-1].Results)
+	for i, result := range results {
+		results[i].Metrics = map[string]float64{}
+		for _, metric := range goal.Metrics() {
+			if values := analysis.Readings(launches, result.Name(), metric); values != nil {
+				results[i].Metrics[metric] = analysis.Typical(values)
+			}
+		}
+	}
+	return results
+}
+
+func resultAt(results []record.Result, level string) record.Result {
+	if i := slices.IndexFunc(results, func(r record.Result) bool { return r.Name() == level }); i >= 0 {
+		return results[i]
+	}
+	return record.Result{}
 }
 
 func levelTitle(m goal.Measurement) string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/collective"
+	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
@@ -20,22 +21,27 @@ import (
 const jsonVersion = 1
 
 type jsonReport struct {
-	Version    int                  `json:"version"`
-	Name       string               `json:"name"`
-	Simulated  bool                 `json:"simulated"`
-	Ending     string               `json:"ending,omitempty"`
-	ElapsedS   float64              `json:"elapsed_s"`
-	Goal       goal.Goal            `json:"goal"`
-	Best       *jsonBest            `json:"best"`
-	Verdict    jsonVerdict          `json:"verdict"`
-	Effects    []analysis.Effect    `json:"effects,omitempty"`
-	Bottleneck *analysis.Bottleneck `json:"bottleneck,omitempty"`
-	Front      []jsonChoice         `json:"front,omitempty"`
-	Learned    []record.Lesson      `json:"learned,omitempty"`
-	Trials     []jsonTrial          `json:"trials"`
-	Pruned     []record.Pruned      `json:"pruned"`
-	Hosts      []record.Slot        `json:"hosts"`
-	Warnings   []string             `json:"warnings,omitempty"`
+	Version    int                   `json:"version"`
+	Name       string                `json:"name"`
+	Simulated  bool                  `json:"simulated"`
+	Ending     string                `json:"ending,omitempty"`
+	ElapsedS   float64               `json:"elapsed_s"`
+	Goal       goal.Goal             `json:"goal"`
+	Best       *jsonBest             `json:"best"`
+	Verdict    jsonVerdict           `json:"verdict"`
+	Effects    []analysis.Effect     `json:"effects,omitempty"`
+	Bottleneck *analysis.Bottleneck  `json:"bottleneck,omitempty"`
+	Front      []jsonChoice          `json:"front,omitempty"`
+	BestFor    map[string]jsonChoice `json:"best_for,omitempty"`
+	Failures   []jsonCause           `json:"failures,omitempty"`
+	Learned    []record.Lesson       `json:"learned,omitempty"`
+	Trials     []jsonTrial           `json:"trials"`
+	Pruned     []record.Pruned       `json:"pruned"`
+	Inert      []record.Pruned       `json:"inert,omitempty"`
+	Auto       *record.Auto          `json:"nccl_auto,omitempty"`
+	Hosts      []record.Slot         `json:"hosts"`
+	Cleanup    []analysis.Departure  `json:"cleanup,omitempty"`
+	Warnings   []string              `json:"warnings,omitempty"`
 }
 
 type jsonBest struct {
@@ -70,6 +76,14 @@ type jsonChoice struct {
 	Metrics map[string]float64 `json:"metrics"`
 }
 
+type jsonCause struct {
+	Class    diagnose.Class `json:"class"`
+	Blame    record.Blame   `json:"blame"`
+	Evidence string         `json:"evidence"` // of the first trial
+	Trials   []int          `json:"trials"`
+	LostS    float64        `json:"lost_s"`
+}
+
 type jsonTrial struct {
 	Number  int               `json:"number"`
 	Phase   record.Phase      `json:"phase"`
@@ -96,6 +110,7 @@ type jsonTrial struct {
 	Overrides []record.Override  `json:"overrides,omitempty"`
 	Probe     *collective.Result `json:"probe,omitempty"`
 	NCCL      *nccllog.Summary   `json:"nccl,omitempty"`
+	Cleanup   []host.Cleanup     `json:"cleanup,omitempty"`
 	Warnings  []string           `json:"warnings,omitempty"`
 }
 
@@ -104,8 +119,17 @@ func JSON(r *record.Record) ([]byte, error) {
 	report := jsonReport{
 		Version: jsonVersion, Name: r.Name, Simulated: r.Simulated, Ending: r.Ending, ElapsedS: r.Elapsed.Seconds(),
 		Goal: r.Goal, Trials: []jsonTrial{}, Pruned: r.Pruned, Hosts: r.Hosts(), Warnings: r.Warnings,
+		Inert: r.Inert, Auto: r.Auto, Learned: r.Lessons, Cleanup: analysis.Departures(r),
 	}
-	report.conclude(r)
+	report.conclude(find(r))
+	for _, c := range analysis.Causes(r) {
+		f := c.Trials[0].Failure
+		cause := jsonCause{Class: f.Class, Blame: f.Blame, Evidence: f.Evidence, LostS: c.Lost.Seconds()}
+		for _, t := range c.Trials {
+			cause.Trials = append(cause.Trials, t.Number)
+		}
+		report.Failures = append(report.Failures, cause)
+	}
 	for _, t := range r.Trials {
 		report.Trials = append(report.Trials, newJSONTrial(r, t))
 	}
@@ -117,10 +141,10 @@ func JSON(r *record.Record) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func (report *jsonReport) conclude(r *record.Record) {
-	v := analysis.Conclude(r)
-	report.Verdict, report.Effects, report.Learned = jsonVerdict{Kind: v.Kind, Text: Verdict(r)}, effectsOf(r, v), r.Lessons
-	report.Best, report.Bottleneck = newJSONBest(r, v), bottleneck(r, v)
+func (report *jsonReport) conclude(found findings) {
+	r, v := found.r, found.v
+	report.Verdict, report.Effects = jsonVerdict{Kind: v.Kind, Text: Verdict(r)}, found.effects
+	report.Best, report.Bottleneck = newJSONBest(r, v), found.bottleneck()
 	if result, out := v.Result, &report.Verdict; result != nil {
 		out.Finalist, out.Launches, out.LaunchesWanted, out.Gain, out.Drift = result.Finalist.Number, result.Pairs(), r.Confirm.Launches, result.Gain, result.Drift
 	}
@@ -129,32 +153,46 @@ func (report *jsonReport) conclude(r *record.Record) {
 			report.Verdict.GaveWay = append(report.Verdict.GaveWay, f.Finalist.Number)
 		}
 	}
-	front := analysis.TradeOffs(r)
-	for _, c := range front.Points {
-		choice := jsonChoice{c.Trial.Number, c.Result.Name(), map[string]float64{}}
-		for _, metric := range front.Metrics {
-			choice.Metrics[metric] = c.Result.Metrics[metric]
-		}
-		report.Front = append(report.Front, choice)
+	for _, c := range found.front.Points {
+		report.Front = append(report.Front, newJSONChoice(c, found.front.Metrics))
+	}
+	report.BestFor = map[string]jsonChoice{}
+	for _, metric := range found.front.Metrics {
+		report.BestFor[purpose(metric)] = newJSONChoice(found.bestFor(metric), found.front.Metrics)
 	}
 }
 
-func newJSONTrial(r *record.Record, t record.Trial) jsonTrial {
-	address := host.Address{Host: host.Loopback, Port: cmp.Or(t.Port, "{port}")}
-	asLaunched := func(settings map[string]space.Value) map[string]string {
-		texts := map[string]string{}
-		for name, v := range settings {
-			if v.Kind != space.Unset {
-				texts[name] = address.Fill(engine.Fill(v.String(), t.Config, 0))
-			}
+func newJSONChoice(c analysis.Choice, metrics []string) jsonChoice {
+	choice := jsonChoice{c.Trial.Number, c.Result.Name(), map[string]float64{}}
+	for _, metric := range metrics {
+		if x, ok := c.Result.Metrics[metric]; ok {
+			choice.Metrics[metric] = x
 		}
-		return texts
 	}
+	return choice
+}
+
+func trialAddress(t record.Trial) host.Address {
+	return host.Address{Host: host.Loopback, Port: cmp.Or(t.Port, "{port}")}
+}
+
+// asLaunched gives a trial's flags or variables as its first node had them.
+func asLaunched(t record.Trial, settings map[string]space.Value) map[string]string {
+	texts := map[string]string{}
+	for name, v := range settings {
+		if v.Kind != space.Unset {
+			texts[name] = trialAddress(t).Fill(engine.Fill(v.String(), t.Config, 0))
+		}
+	}
+	return texts
+}
+
+func newJSONTrial(r *record.Record, t record.Trial) jsonTrial {
 	return jsonTrial{
 		Number: t.Number, Phase: t.Phase, State: t.State, Host: t.Slot, Attempt: t.Attempt, Check: t.Check,
 		Origin: t.Origin, Leader: t.Leader, Repeats: t.Repeats, Started: t.Started, Ended: t.Ended,
-		Model: t.Config.Model, Flags: asLaunched(t.Config.Flags), Env: asLaunched(t.Config.Env), Argv: t.Commands[0].Meeting(cmp.Or(t.HeadPort, host.HeadPort)).At(address).Argv,
+		Model: t.Config.Model, Flags: asLaunched(t, t.Config.Flags), Env: asLaunched(t, t.Config.Env), Argv: t.Commands[0].Meeting(cmp.Or(t.HeadPort, host.HeadPort)).At(trialAddress(t)).Argv,
 		Score: t.Score, StartupS: t.StartupS, Results: append([]record.Result{}, t.Results...), Soak: t.Soak, Shortened: t.Shortened,
-		Failure: t.Failure, Reported: t.Reported, Overrides: t.Overrides, Warnings: slices.Concat(t.Cautions, t.Warnings, Surprises(r, t)), NCCL: t.NCCL, Probe: t.Probe,
+		Failure: t.Failure, Reported: t.Reported, Overrides: t.Overrides, Warnings: slices.Concat(t.Cautions, t.Warnings, Surprises(r, t)), NCCL: t.NCCL, Probe: t.Probe, Cleanup: t.Cleanup,
 	}
 }

@@ -3,28 +3,63 @@
 package reports
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
-	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/durable"
 	"github.com/ringtune/ringtune/internal/record"
 )
 
-// Write replaces report.md and best.sh in dir. There is a best.sh only while some trial meets the goal's limits.
+// Write replaces report.md, its charts and best.sh in dir. There is a best.sh only while some trial meets the goal's limits.
 func Write(dir string, r *record.Record) error {
-	err := durable.WriteFile(filepath.Join(dir, "report.md"), Markdown(r), 0o644)
-	path := filepath.Join(dir, "best.sh")
-	if best := analysis.Conclude(r).Best; best != nil {
-		err = errors.Join(err, durable.WriteFile(path, Script(r, best), 0o755))
-	} else if removal := os.Remove(path); !errors.Is(removal, fs.ErrNotExist) {
-		err = errors.Join(err, removal)
+	p := newPage(r)
+	var script []byte
+	if p.v.Best != nil {
+		script = Script(r, p.v.Best)
 	}
+	// In this order the page never names a file that is not there.
+	err := errors.Join(
+		replace(filepath.Join(dir, "best.sh"), script, 0o755),
+		writeCharts(filepath.Join(dir, chartsDir), p.charts),
+		replace(filepath.Join(dir, "report.md"), p.markdown(), 0o644),
+	)
 	if err != nil {
 		return fmt.Errorf("write the report: %w", err)
 	}
 	return nil
+}
+
+// writeCharts touches no file but those that a report can have.
+func writeCharts(dir string, drawn []picture) (err error) {
+	if len(drawn) > 0 {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+	} else if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil
+	}
+	for _, pic := range pictures {
+		if i := slices.IndexFunc(drawn, func(other picture) bool { return other.file == pic.file }); i >= 0 {
+			pic = drawn[i]
+		}
+		err = errors.Join(err, replace(filepath.Join(dir, pic.file), pic.svg, 0o644))
+	}
+	return err
+}
+
+// replace removes the file for nil content, and spares the disk a write that would change nothing.
+func replace(path string, content []byte, perm fs.FileMode) error {
+	old, err := os.ReadFile(path)
+	switch {
+	case content == nil && errors.Is(err, fs.ErrNotExist), err == nil && content != nil && bytes.Equal(old, content):
+		return nil
+	case content == nil:
+		return os.Remove(path)
+	}
+	return durable.WriteFile(path, content, perm)
 }

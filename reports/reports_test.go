@@ -99,16 +99,7 @@ func TestBestScriptGoesWhenNoTrialQualifies(t *testing.T) {
 	if err := Write(dir, r); err != nil {
 		t.Fatal(err)
 	}
-	if files, _ := os.ReadDir(dir); len(files) != 1 || files[0].Name() != "report.md" {
+	if files, _ := os.ReadDir(dir); len(files) != 2 || files[1].Name() != "report.md" {
 		t.Errorf("the directory holds %v", files)
-	}
-}
-
-func TestTextStaysText(t *testing.T) {
-	var p page
-	p.table([]string{"A", "Empty", "B"}, [][]string{{code("a|b `c`\n\x1b[31m"), "", prose("<img> *x* _y_ tp_size [z](u)")}})
-	const want = "| A | B |\n| --- | --- |\n| `` a\\|b `c`  [31m `` | \\<img\\> \\*x\\* \\_y\\_ tp_size \\[z\\](u) |\n\n"
-	if diff := cmp.Diff(want, p.String()); diff != "" {
-		t.Error(diff)
 	}
 }

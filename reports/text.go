@@ -2,11 +2,19 @@ package reports
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
+	"time"
 	"unicode"
 )
 
-// Text from logs and campaigns passes through these, so that it stays text.
+// Text from logs and campaigns passes through these, so that it stays text, and short.
+
+const (
+	maxProse = 500 // characters
+	maxCode  = 240
+	maxItems = 10 // of a list within a line
+)
 
 // Plain makes one line that cannot steer a terminal.
 func Plain(s string) string {
@@ -18,9 +26,34 @@ func Plain(s string) string {
 	}, s)
 }
 
-// prose escapes Markdown. An underscore between letters means nothing there, and is common here.
+func clip(s string, most int) string {
+	if runes := []rune(s); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return s
+}
+
+var (
+	// GitHub makes links and emoji of these, whatever is escaped in them.
+	magicWord = regexp.MustCompile(`://|(?i:www\.)|\S@[\w.-]*\.[\w-]*[a-zA-Z]|:[a-z+-][\w+-]*:`)
+	// These begin a heading or a list at the start of an item, and end a heading at its end.
+	blockMark = regexp.MustCompile(`^(\d*)([#]|[+.)-](?: |$)|--)|( )(#+)$`)
+)
+
+// prose escapes Markdown.
 func prose(s string) string {
-	runes := []rune(Plain(s))
+	words := strings.Fields(clip(Plain(s), maxProse))
+	for i, word := range words {
+		if words[i] = escaped(word); magicWord.MatchString(word) {
+			words[i] = code(word)
+		}
+	}
+	return blockMark.ReplaceAllString(strings.Join(words, " "), `$1$3\$2$4`)
+}
+
+// escaped leaves an underscore between letters, which means nothing there and is common here.
+func escaped(word string) string {
+	runes := []rune(word)
 	inWord := func(i int) bool {
 		return i >= 0 && i < len(runes) && (unicode.IsLetter(runes[i]) || unicode.IsDigit(runes[i]))
 	}
@@ -35,7 +68,7 @@ func prose(s string) string {
 }
 
 func code(s string) string {
-	s = Plain(s)
+	s = clip(Plain(s), maxCode)
 	if s == "" {
 		return ""
 	}
@@ -46,12 +79,22 @@ func code(s string) string {
 	return ticks + s + ticks
 }
 
-func codes(items []string) string {
-	var spans []string
-	for _, item := range items {
-		spans = append(spans, code(item))
+func codes(items []string) string { return few(each(items, code), " ") }
+
+// few joins the first items, and counts the rest.
+func few(items []string, separator string) string {
+	if len(items) <= maxItems {
+		return strings.Join(items, separator)
 	}
-	return strings.Join(spans, " ")
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:maxItems], separator), len(items)-maxItems)
+}
+
+func each[T any](items []T, write func(T) string) []string {
+	var texts []string
+	for _, item := range items {
+		texts = append(texts, write(item))
+	}
+	return texts
 }
 
 // fence returns more backticks than s has in a row.
@@ -63,36 +106,33 @@ func fence(s string, least int) string {
 	return ticks
 }
 
-// page builds a Markdown document block by block.
-type page struct{ strings.Builder }
-
-func (p *page) block(format string, args ...any) {
-	fmt.Fprintf(p, format+"\n\n", args...)
+// only returns text where a condition holds.
+func only(holds bool, text string) string {
+	if holds {
+		return text
+	}
+	return ""
 }
 
-func (p *page) list(items []string) {
-	if len(items) > 0 {
-		p.block("- %s", strings.Join(items, "\n- "))
+func counted(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+// span writes a length of time no more exactly than a reader needs.
+func span(d time.Duration) string {
+	switch minutes := int(d.Round(time.Minute).Minutes()); {
+	case d < 10*time.Second:
+		return d.Round(100 * time.Millisecond).String()
+	case d < 10*time.Minute:
+		return d.Round(time.Second).String()
+	case minutes < 60:
+		return fmt.Sprintf("%dm", minutes)
+	default:
+		return fmt.Sprintf("%dh%02dm", minutes/60, minutes%60)
 	}
 }
 
-// table leaves out the columns in which every cell is empty.
-func (p *page) table(header []string, rows [][]string) {
-	rule := make([]string, len(header))
-	for _, row := range rows {
-		for i, cell := range row {
-			if cell != "" {
-				rule[i] = "---"
-			}
-		}
-	}
-	for _, row := range append([][]string{header, rule}, rows...) {
-		for i, cell := range row {
-			if rule[i] != "" {
-				p.WriteString("| " + strings.ReplaceAll(cell, "|", `\|`) + " ")
-			}
-		}
-		p.WriteString("|\n")
-	}
-	p.WriteString("\n")
-}
+func spanOf(seconds float64) string { return span(time.Duration(seconds * float64(time.Second))) }

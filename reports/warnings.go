@@ -9,21 +9,39 @@ import (
 	"github.com/ringtune/ringtune/internal/record"
 )
 
-// warnings keeps to the trials that the verdict rests on, and to what any trial left behind.
-func (p *page) warnings(r *record.Record, v analysis.Verdict) {
-	warnings := slices.Clone(r.Warnings)
+const openWarnings = 5
+
+func (p *page) warnings() {
+	lines := p.warningLines()
+	if len(lines) == 0 {
+		return
+	}
+	open := min(len(lines), openWarnings)
+	p.block("### Warnings")
+	p.list(each(lines[:open], prose))
+	p.fold(counted(len(lines)-open, "more warning", "more warnings"), func() { p.list(each(lines[open:], prose)) })
+}
+
+// warningLines has the run's own warnings, all those of the trials that the verdict rests on, and then what any other left behind.
+func (p *page) warningLines() []string {
+	r, v := p.r, p.v
+	var warnings []string
+	said := map[string]bool{}
 	add := func(where, warning string) {
-		if !slices.ContainsFunc(warnings, func(said string) bool { return strings.HasSuffix(said, warning) }) {
-			warnings = append(warnings, where+": "+warning)
+		if !said[warning] && !slices.ContainsFunc(r.Warnings, func(w string) bool { return strings.HasSuffix(w, warning) }) {
+			said[warning], warnings = true, append(warnings, where+": "+warning)
 		}
 	}
+	others := slices.DeleteFunc(slices.Clone(r.Trials), func(t record.Trial) bool { return restsOn(v, t) })
+	decisive := slices.DeleteFunc(slices.Clone(r.Trials), func(t record.Trial) bool { return !restsOn(v, t) })
+	general := slices.Clone(r.Warnings)
 	if n := len(slices.DeleteFunc(slices.Clone(r.Trials), func(t record.Trial) bool { return !t.Outdated })); n > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d trials were cut short under an earlier goal, and may do better under this one; with budget left, the search may try them again", n))
+		general = append(general, fmt.Sprintf("%d trials were cut short under an earlier goal, and may do better under this one; with budget left, the search may try them again", n))
 	}
 	overridden := map[string]bool{}
-	for _, t := range r.Trials {
+	for _, t := range slices.Concat(decisive, others) {
 		where, counts := fmt.Sprintf("Trial %d", t.Number), restsOn(v, t)
-		for _, w := range t.Warnings {
+		for _, w := range slices.Concat(t.Warnings, analysis.Ignored(t), analysis.Fallbacks(r, t)) {
 			add(where, w)
 		}
 		for i, w := range overrides(t) { // once for each flag, since a range would fill the page
@@ -31,9 +49,6 @@ func (p *page) warnings(r *record.Record, v analysis.Verdict) {
 				overridden[flag] = true
 				add(where, w)
 			}
-		}
-		for _, w := range slices.Concat(analysis.Ignored(t), analysis.Fallbacks(r, t)) {
-			add(where, w)
 		}
 		if !counts {
 			continue
@@ -47,14 +62,7 @@ func (p *page) warnings(r *record.Record, v analysis.Verdict) {
 			}
 		}
 	}
-	if len(warnings) == 0 {
-		return
-	}
-	for i, w := range warnings {
-		warnings[i] = prose(w)
-	}
-	p.block("## Warnings")
-	p.list(warnings)
+	return slices.Concat(general, warnings)
 }
 
 // restsOn takes one confirming launch of each side for all of them.

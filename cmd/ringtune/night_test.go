@@ -123,7 +123,7 @@ confirm: false
 	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 130 || !noneLeft() {
 		t.Fatalf("after Ctrl-C: %v\n%s", cmd.ProcessState, output)
 	}
-	testkit.Contains(t, testkit.Read(t, run+"/report.md"), "it was interrupted")
+	testkit.Contains(t, testkit.Read(t, run+"/report.md"), "it was interrupted", "**Hosts left clean: yes.**")
 
 	cmd, _ = terminal(t, dir, args...)
 	awaitLaunch(4)

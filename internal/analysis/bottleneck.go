@@ -98,7 +98,7 @@ func readSigns(r *record.Record, t record.Trial, result record.Result) signs {
 		limit: mean(func(g host.GPUUsage) *float64 { return g.PowerLimitW }),
 		busy:  mean(func(g host.GPUUsage) *float64 { return g.UtilizationPct }),
 	}
-	if nodes := nodesOf(r, t); nodes != nil {
+	if nodes := Nodes(r, t); nodes != nil {
 		if s.cpus = nodes[0].CPUs; len(result.GPUs) > len(nodes) {
 			s.interconnect = nodes[0].Topology.Interconnect(len(result.GPUs) / len(nodes))
 		}
@@ -181,7 +181,8 @@ func (s signs) communicationAdvice() []string {
 		"Exchange less: trade tensor parallelism for pipeline or data parallelism, if the model fits.")
 }
 
-var interconnects = map[host.Interconnect]string{
+// Interconnects has words for each way of joining GPUs.
+var Interconnects = map[host.Interconnect]string{
 	host.PCIeOnly: "PCIe only", host.NVLinkPairs: "NVLink in groups, and PCIe between those", host.NVLinkMesh: "NVLink", host.NVSwitch: "NVSwitch",
 }
 
@@ -194,7 +195,7 @@ func (s signs) evidence() []string {
 	}
 	add(s.power() >= 0, "each GPU drew %.0f W of %.0f W (%.0f%%)", s.watts, s.limit, 100*s.power())
 	add(s.busy >= 0, "utilisation was %.0f%%", s.busy)
-	add(s.interconnect != "", "the GPUs are joined by %s", interconnects[s.interconnect])
+	add(s.interconnect != "", "the GPUs are joined by %s", Interconnects[s.interconnect])
 	add(s.nccl.Route() != "", "NCCL used %s", s.nccl.Route())
 	add(s.queued >= 0, "%s requests waited on average", goal.Number(s.queued))
 	add(s.cache >= 0, "the KV cache peaked at %.0f%%", 100*s.cache)

@@ -38,6 +38,27 @@ type Effect struct {
 	Worst     string  `json:"worst,omitempty"`
 	Direction string  `json:"direction,omitempty"` // for numbers: higher, lower or between
 	Edge      string  `json:"edge,omitempty"`      // top or bottom, if the best trial has that end of the range and more may lie beyond
+	Worth     *Worth  `json:"worth,omitempty"`     // only where the best trial departs from the baseline
+}
+
+// Worth is how the goal's metric changes when one setting goes from the baseline's value to the best trial's. Its figures are fractions.
+type Worth struct {
+	Change float64 `json:"change"`
+	Low    float64 `json:"low"` // two of the model's standard deviations either way
+	High   float64 `json:"high"`
+}
+
+func worth(r *record.Record, model *search.Model, setting string, centre space.Point) *Worth {
+	without := maps.Clone(centre)
+	delete(without, setting)
+	if origin, placed := r.Origin[setting]; placed {
+		without[setting] = origin
+	}
+	mean, sd := model.Compare(centre, without)
+	if r.Goal.Minimize {
+		mean = -mean
+	}
+	return &Worth{math.Expm1(mean), math.Expm1(mean - 2*sd), math.Expm1(mean + 2*sd)}
 }
 
 // Effects explains the objective around a trial, the largest effect first. It returns none for too few trials.
@@ -53,10 +74,16 @@ func Effects(r *record.Record, around record.Trial) []Effect {
 	}
 	model, centre := Fit(r, func(record.Trial) bool { return true }), Point(r, around)
 	var effects []Effect
+	changes := Changes(r, centre)
 	for _, p := range r.Params {
-		if _, active := centre[p.Name]; active {
-			effects = append(effects, effect(model, p, centre, measuredValues(p, points)))
+		if _, active := centre[p.Name]; !active {
+			continue
 		}
+		e := effect(model, p, centre, measuredValues(p, points))
+		if _, changed := changes[p.Name]; changed {
+			e.Worth = worth(r, model, p.Name, centre)
+		}
+		effects = append(effects, e)
 	}
 	slices.SortStableFunc(effects, func(a, b Effect) int { return cmp.Compare(b.Spread, a.Spread) })
 	return effects

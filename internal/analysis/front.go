@@ -12,6 +12,7 @@ import (
 type Front struct {
 	Metrics []string // throughput, a latency and energy, as far as they were measured
 	Points  []Choice // the fastest first
+	All     []Choice // of which they were chosen
 }
 
 // Choice is one level of one trial.
@@ -35,7 +36,7 @@ func TradeOffs(r *record.Record) Front {
 			}
 		}
 	}
-	var front Front
+	front := Front{All: slices.Clone(all)}
 	for _, metric := range []string{"output_tok_s", latencyOf(r.Goal), "tokens_per_joule"} {
 		if slices.ContainsFunc(all, func(c Choice) bool { return c.has(metric) }) {
 			front.Metrics = append(front.Metrics, metric)
@@ -51,6 +52,23 @@ func TradeOffs(r *record.Record) Front {
 	}
 	slices.SortStableFunc(front.Points, func(a, b Choice) int { return cmp.Compare(b.merit("output_tok_s"), a.merit("output_tok_s")) })
 	return front
+}
+
+// Best returns the choice that does best on one of the front's metrics. One that
+// was measured in full and met the goal's limits goes before any that was not.
+func (f Front) Best(g goal.Goal, metric string) Choice {
+	choices := slices.DeleteFunc(slices.Clone(f.All), func(c Choice) bool { return !c.has(metric) })
+	if sound := slices.DeleteFunc(slices.Clone(choices), func(c Choice) bool { return c.Result.Cut || c.Misses(g) }); len(sound) > 0 {
+		choices = sound
+	}
+	return slices.MaxFunc(choices, func(a, b Choice) int { return cmp.Compare(a.merit(metric), b.merit(metric)) })
+}
+
+// Misses reports whether the choice breaks a limit at its own level, or one that binds its whole trial.
+func (c Choice) Misses(g goal.Goal) bool {
+	return slices.ContainsFunc(g.Limits, func(l goal.Limit) bool {
+		return l.Missed(c.Result.Measurement) || g.BindsTrial(l) && slices.ContainsFunc(record.Measurements(c.Trial.Results), l.Missed)
+	})
 }
 
 // Thinned returns at most n points, in order: the best for each metric, and others evenly spread.

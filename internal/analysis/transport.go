@@ -24,15 +24,15 @@ func newWiring(r *record.Record, t record.Trial) *wiring {
 	if t.NCCL == nil {
 		return nil
 	}
-	w := &wiring{Summary: t.NCCL, trial: t, nodes: nodesOf(r, t)}
+	w := &wiring{Summary: t.NCCL, trial: t, nodes: Nodes(r, t)}
 	if baseline := r.Baseline(t.Slot); baseline != nil && baseline.Number != t.Number {
 		w.baseline = newWiring(r, *baseline)
 	}
 	return w
 }
 
-// nodesOf returns the facts of a trial's nodes. Where the first one's paths were unknown, it takes those that NCCL dumped.
-func nodesOf(r *record.Record, t record.Trial) []host.Facts {
+// Nodes returns the facts of a trial's nodes. Where the first one's paths were unknown, it takes those that NCCL dumped.
+func Nodes(r *record.Record, t record.Trial) []host.Facts {
 	for _, slot := range r.Hosts() {
 		if slot.Name != t.Slot || len(slot.Nodes) == 0 {
 			continue

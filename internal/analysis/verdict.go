@@ -47,6 +47,24 @@ type Result struct {
 	wins bool
 }
 
+// Compare estimates the change in any metric at one level. It returns nil where a figure is zero or missing.
+func (r *Result) Compare(level, metric string) *Estimate {
+	return compare(Readings(r.Launches, level, metric), Readings(r.Baselines, level, metric), 1)
+}
+
+// Readings returns a metric at one level, from each trial that measured it.
+func Readings(trials []record.Trial, level, metric string) []float64 {
+	var values []float64
+	for _, t := range trials {
+		for _, result := range t.Results {
+			if x, ok := result.Metrics[metric]; ok && result.Name() == level {
+				values = append(values, x)
+			}
+		}
+	}
+	return values
+}
+
 // Conclude judges a gain by confirming launches alone, because the best of many noisy trials reads high.
 func Conclude(r *record.Record) Verdict {
 	v := Verdict{Finals: Finals(r)}

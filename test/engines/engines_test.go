@@ -179,7 +179,7 @@ func TestLlamaCpp(t *testing.T) {
 	b := newBench(t, "llama/bin/llama-server")
 	b.checkCrashes(b.run("llama.yaml", 7), "cache-type-v", "q8_0", "bad_args", "flash_attn")
 	testkit.Contains(t, string(b.output(b.ringtune, "rules")), "rule       cache-type-v=q8_0")
-	testkit.Contains(t, testkit.Read(t, b.dir+"/run/report.md"), "## Confirmation", "95% interval", "soak")
+	testkit.Contains(t, testkit.Read(t, b.dir+"/run/report.md"), "launched in turn", "95% interval", "soak")
 	b.checkBestScript()
 }
 

@@ -9,15 +9,12 @@ import (
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/analysis"
-	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/record"
 )
 
-// maxRows is more than a night's trials, and keeps the report of a longer run readable.
-const maxRows = 100
-
-func (p *page) ranking(r *record.Record) {
+func (p *page) ranking() {
+	r := p.r
 	ranked := slices.DeleteFunc(slices.Clone(r.Trials), func(t record.Trial) bool { return !t.Measured() || t.Check || t.Phase == record.Confirm })
 	if len(ranked) == 0 {
 		return
@@ -28,7 +25,6 @@ func (p *page) ranking(r *record.Record) {
 	// The objective gets a column of its own only if no other shows it.
 	shown := slices.Contains([]string{"output_tok_s", "total_tok_s", "power_w", "ttft.p50", "tpot.p50"}, r.Goal.Metric) && !r.Goal.Geomean
 
-	finals := analysis.Finals(r)
 	var rows [][]string
 	for i, t := range ranked {
 		result, place, objective, level, slot := headline(r, t), "", "", "", ""
@@ -39,7 +35,7 @@ func (p *page) ranking(r *record.Record) {
 			}
 		}
 		if len(t.Results) > 1 {
-			level = prose(result.Name())
+			level = code(result.Name())
 		}
 		if len(r.Hosts()) > 1 {
 			slot = code(t.Slot)
@@ -47,16 +43,15 @@ func (p *page) ranking(r *record.Record) {
 		rows = append(rows, []string{
 			place, trialLink(t, ""), slot, objective, gain(r, t), level,
 			result.Figure("output_tok_s"), result.Figure("total_tok_s"), result.Figure("power_w"),
-			result.Figure("ttft.p50"), result.Figure("tpot.p50"), prose(remark(t, finals)), settings(r, t),
+			result.Figure("ttft.p50"), result.Figure("tpot.p50"), prose(remark(t, p.v.Finals)), changed(r, t),
 		})
 	}
-	p.block("## Trials")
 	if len(r.Hosts()) > 1 {
 		p.block("Each is ranked against the baseline of its own host.")
 	}
-	p.cappedTable([]string{
-		"Rank", "Trial", "Host", code(r.Goal.Metric), "Against baseline", "Level",
-		"Output", "Total", "Power", "TTFT p50", "TPOT p50", "Note", "Changes",
+	p.table([]string{
+		"Rank:", "Trial:", "Host", code(r.Goal.Metric) + ":", "Against baseline:", "Level",
+		"Output:", "Total:", "Power:", "TTFT p50:", "TPOT p50:", "Note", "Changes",
 	}, rows)
 }
 
@@ -71,10 +66,16 @@ func tier(t record.Trial) int {
 	return 2
 }
 
+const didNotHold = "did not hold up when launched again"
+
+func gaveWay(t record.Trial, finals []analysis.Final) bool {
+	return slices.ContainsFunc(finals, func(f analysis.Final) bool { return f.Fell != nil && f.Finalist.Number == t.Number })
+}
+
 func remark(t record.Trial, finals []analysis.Final) string {
 	remarks := slices.Clone(t.Missed)
-	if slices.ContainsFunc(finals, func(f analysis.Final) bool { return f.Fell != nil && f.Finalist.Number == t.Number }) {
-		remarks = append(remarks, "did not hold up when launched again")
+	if gaveWay(t, finals) {
+		remarks = append(remarks, didNotHold)
 	}
 	switch {
 	case t.State == record.Stopped:
@@ -88,46 +89,7 @@ func remark(t record.Trial, finals []analysis.Final) string {
 	return strings.Join(remarks, "; ")
 }
 
-func (p *page) failures(r *record.Record) {
-	var rows [][]string
-	var advice []string
-	for _, t := range r.Trials {
-		f := t.Failure
-		if f == nil {
-			continue
-		}
-		link := strconv.Itoa(t.Number)
-		if t.Port != "" || t.Rejected() { // something was started, so it has a log
-			link = trialLink(t, f.Log())
-		}
-		rows = append(rows, []string{link, code(string(f.Class)), string(f.Blame), prose(during(f)), code(f.Evidence), prose(f.GPUs), settings(r, t)})
-		if line := fmt.Sprintf("%s: %s", code(string(f.Class)), prose(f.Advice)); f.Advice != "" && !slices.Contains(advice, line) {
-			advice = append(advice, line)
-		}
-	}
-	if rows == nil {
-		return
-	}
-	p.block("## Failures")
-	p.cappedTable([]string{"Trial", "Class", "Blame", "During", "Cause", "GPUs", "Changes"}, rows)
-	p.list(advice)
-}
-
-func during(f *record.Failure) string {
-	text := f.During
-	if f.Phase == diagnose.GraphCapture {
-		text = "graph capture"
-	}
-	if f.Node != "" {
-		text += fmt.Sprintf(", first on node %d (%s)", f.NodeRank, f.Node)
-	}
-	if f.Rank != nil {
-		text += fmt.Sprintf(", rank %d", *f.Rank)
-	}
-	return text
-}
-
-func settings(r *record.Record, t record.Trial) string {
+func changed(r *record.Record, t record.Trial) string {
 	if analysis.IsBaseline(r, t) {
 		return "baseline"
 	}
@@ -135,12 +97,7 @@ func settings(r *record.Record, t record.Trial) string {
 }
 
 func trialLink(t record.Trial, file string) string {
-	return fmt.Sprintf("[%d](%s/%s)", t.Number, filepath.ToSlash(t.Dir()), file)
+	return fmt.Sprintf("[%d](%s)", t.Number, trialPath(t, file))
 }
 
-func (p *page) cappedTable(header []string, rows [][]string) {
-	p.table(header, rows[:min(len(rows), maxRows)])
-	if len(rows) > maxRows {
-		p.block("The other %d are in `ringtune report --format json`.", len(rows)-maxRows)
-	}
-}
+func trialPath(t record.Trial, file string) string { return filepath.ToSlash(t.Dir()) + "/" + file }

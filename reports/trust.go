@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/goal"
@@ -13,6 +12,22 @@ import (
 
 // fadeLimit is the loss over a soak that deserves a warning.
 const fadeLimit = 0.10
+
+func (p *page) trust() {
+	if !slices.ContainsFunc(p.r.Trials, record.Trial.Measured) && len(p.warningLines()) == 0 {
+		return
+	}
+	p.block("## How far to trust the figures")
+	p.confirmation()
+	var notes []string
+	if p.v.Result != nil {
+		notes = margins(p.r, p.v.Result)
+	}
+	p.list(append(notes, p.method()...))
+	p.chart(progressChart, p.drawProgress)
+	p.fold("The ranking of the trials", p.ranking)
+	p.warnings()
+}
 
 func whyUnconfirmed(r *record.Record, v analysis.Verdict) string {
 	switch {
@@ -28,53 +43,76 @@ func whyUnconfirmed(r *record.Record, v analysis.Verdict) string {
 	return "The run ended before it could be confirmed; the same command, with more time if need be, goes on to do so."
 }
 
-func (p *page) confirmation(r *record.Record, v analysis.Verdict) {
-	if len(v.Finals) == 0 {
+func (p *page) confirmation() {
+	r := p.r
+	if len(p.v.Finals) == 0 {
+		if p.v.Best != nil {
+			p.block("Nothing has been launched again to confirm it, so the noise from launch to launch is not known, and no figure has an interval.")
+		}
 		return
 	}
-	p.block("## Confirmation")
 	p.block("Finalists and the baseline were launched in turn. Only these launches count toward the gain, because the best of many noisy trials reads high.")
 	var rows [][]string
 	var notes []string
-	for _, f := range v.Finals {
-		name := "Trial " + trialLink(f.Finalist, "")
-		if len(r.Hosts()) > 1 {
-			name += " on " + code(f.Slot)
-		}
+	for _, f := range p.v.Finals {
+		name := "Trial " + trialLink(f.Finalist, "") + only(len(r.Hosts()) > 1, " on "+code(f.Slot))
+		var own [][]string
 		for i, side := range [][]record.Trial{f.Launches, f.Baselines} {
 			if len(side) > 0 {
-				rows = append(rows, []string{[]string{name, "Baseline"}[i], launchFigures(r, side)})
+				own = append(own, []string{[]string{name, "Baseline"}[i], few(each(side, p.launchFigure), "; ")})
 			}
+		}
+		if p.v.Result != nil && p.v.Result.Began == f.Began { // the verdict's must not be cut off
+			rows = append(own, rows...)
+		} else {
+			rows = append(rows, own...)
 		}
 		if f.Fell != nil {
 			notes = append(notes, fmt.Sprintf("%s gave way at trial %s, where %s", name, trialLink(*f.Fell, ""), prose(f.Why)))
 		}
 	}
-	if rows != nil {
-		p.table([]string{"Configuration", code(r.Goal.String()) + " at each launch"}, rows)
+	p.table([]string{"Configuration", code(r.Goal.String()) + " at each launch"}, rows)
+	for _, note := range notes[:min(len(notes), maxOpen)] {
+		p.block("%s", note)
 	}
-	if v.Result != nil {
-		notes = append(notes, trust(r, v.Result)...)
-	}
-	p.list(notes)
+	p.leftOut(len(notes) - maxOpen)
 }
 
-func launchFigures(r *record.Record, launches []record.Trial) (text string) {
-	for i, t := range launches {
-		cell := "none"
-		if x := analysis.Value(r, t); !math.IsNaN(x) {
-			cell = goal.Format(r.Goal.Metric, x)
-		}
-		if i > 0 {
-			text += "; "
-		}
-		text += fmt.Sprintf("[%s](%s/)", cell, t.Dir())
+func (p *page) launchFigure(t record.Trial) string {
+	figure := "none"
+	if x := analysis.Value(p.r, t); !math.IsNaN(x) {
+		figure = goal.Format(p.r.Goal.Metric, x)
 	}
-	return text
+	return fmt.Sprintf("[%s](%s)", figure, trialPath(t, ""))
 }
 
-// trust says how far a confirmation can be relied on.
-func trust(r *record.Record, result *analysis.Result) []string {
+// method says what one of the recommended figures rests on.
+func (p *page) method() []string {
+	t := p.witness()
+	if t == nil {
+		return nil
+	}
+	var notes []string
+	result := headline(p.r, *t)
+	if result.WindowS > 0 {
+		notes = append(notes, fmt.Sprintf("In trial %d, the window at %s lasted %s, and %s finished in it. The figures hold for this workload on this hardware.",
+			t.Number, code(result.Name()), spanOf(result.WindowS), counted(result.Requests, "request", "requests")))
+	}
+	switch checked := slices.ContainsFunc(t.Results, func(r record.Result) bool { return len(r.Answers) > 0 }); {
+	case !p.won():
+	case checked:
+		notes = append(notes, "The winner's output was checked against the baseline's. That catches a broken model, and not a slight loss of quality.")
+	default:
+		notes = append(notes, "The winner's output was not checked against the baseline's.")
+	}
+	if _, read := result.Metrics["power_w"]; !read {
+		notes = append(notes, "No GPU's power was read, so there are no figures for energy.")
+	}
+	return notes
+}
+
+// margins says how far a confirmation can be relied on.
+func margins(r *record.Record, result *analysis.Result) []string {
 	var notes []string
 	if result.Pairs() < r.Confirm.Launches {
 		notes = append(notes, fmt.Sprintf("The run ended after only %d of the %d launches each that were asked for, so the interval is wider. The same command adds the rest, if the budget has time for them.", result.Pairs(), r.Confirm.Launches))
@@ -103,10 +141,9 @@ func soaked(r *record.Record, result *analysis.Result) string {
 	if soak == nil {
 		return "The finalist was not soaked."
 	}
-	seconds := func(s float64) time.Duration { return time.Duration(s * float64(time.Second)).Round(time.Second) }
-	text := fmt.Sprintf("The finalist withstood a soak of %v at %s", seconds(soak.WindowS), prose(soak.Name()))
+	text := fmt.Sprintf("The finalist withstood a soak of %v at %s", spanOf(soak.WindowS), code(soak.Name()))
 	if soak.WindowS < 0.9*r.Confirm.SoakS {
-		text += fmt.Sprintf(", shortened from %v for lack of time", seconds(r.Confirm.SoakS))
+		text += fmt.Sprintf(", shortened from %v for lack of time", spanOf(r.Confirm.SoakS))
 	}
 	results := typical(result.Launches)
 	i := slices.IndexFunc(results, func(level record.Result) bool { return level.Name() == soak.Name() })
@@ -114,29 +151,4 @@ func soaked(r *record.Record, result *analysis.Result) string {
 		return fmt.Sprintf("%s, but fell to %s from %s; watch it under long loads.", text, soak.Figure("output_tok_s"), results[i].Figure("output_tok_s"))
 	}
 	return text + "."
-}
-
-// typical averages each metric over some launches of one configuration. The rest of a result is the last launch's.
-func typical(launches []record.Trial) []record.Result {
-	results := slices.Clone(launches[len(launches)-1].Results)
-	for i, result := range results {
-		results[i].Metrics = map[string]float64{}
-		for metric := range result.Metrics {
-			var values []float64
-			for _, t := range launches {
-				if x, ok := resultAt(t.Results, result.Name()).Metrics[metric]; ok {
-					values = append(values, x)
-				}
-			}
-			results[i].Metrics[metric] = analysis.Typical(values)
-		}
-	}
-	return results
-}
-
-func resultAt(results []record.Result, level string) record.Result {
-	if i := slices.IndexFunc(results, func(r record.Result) bool { return r.Name() == level }); i >= 0 {
-		return results[i]
-	}
-	return record.Result{}
 }

@@ -1,0 +1,88 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+// Tidiness says how a host was left.
+type Tidiness string
+
+// The answers, the worst first.
+const (
+	Dirty     Tidiness = "not_clean"
+	Unchecked Tidiness = "unknown"
+	InUse     Tidiness = "in_use"
+	Clean     Tidiness = "clean"
+)
+
+var byTidiness = []Tidiness{Dirty, Unchecked, InUse, Clean}
+
+// Departure is how a run left one of its hosts.
+type Departure struct {
+	Host   string   `json:"host"`
+	State  Tidiness `json:"state"`
+	Trial  int      `json:"trial,omitempty"` // whose stop tells
+	Reason string   `json:"reason"`
+}
+
+// Departures claims only what the agents verified, and gives the worst host first.
+// A host's last stop speaks for the earlier ones, since no server starts beside what another has left.
+func Departures(r *record.Record) []Departure {
+	var all []Departure
+	for _, slot := range r.Hosts() {
+		d := Departure{Host: slot.Name, State: Clean, Reason: "no server was started there"}
+		for _, t := range slices.Backward(r.Trials) {
+			unused := len(t.Cleanup) > 0 && !slices.ContainsFunc(t.Cleanup, func(c host.Cleanup) bool { return c.Processes != host.Unused })
+			if t.Slot == slot.Name && !unused {
+				d.Trial = t.Number
+				d.State, d.Reason = afterStop(t)
+				break
+			}
+		}
+		if d.State != Dirty && r.Ending == "" && slices.ContainsFunc(r.Slots, func(s record.Slot) bool { return s.Name == slot.Name }) {
+			d.State, d.Reason = InUse, "the run is in progress"
+		}
+		all = append(all, d)
+	}
+	slices.SortStableFunc(all, func(a, b Departure) int {
+		return cmp.Compare(slices.Index(byTidiness, a.State), slices.Index(byTidiness, b.State))
+	})
+	return all
+}
+
+func afterStop(t record.Trial) (Tidiness, string) {
+	some := func(holds func(host.Cleanup) bool) bool { return slices.ContainsFunc(t.Cleanup, holds) }
+	var left []string
+	for node, c := range t.Cleanup {
+		if c.Processes != host.Left && c.GPUMemory != host.Left {
+			continue
+		}
+		if len(t.Cleanup) > 1 {
+			c.Detail = fmt.Sprintf("on node %d, %s", node, c.Detail)
+		}
+		left = append(left, c.Detail)
+	}
+	switch {
+	case left != nil:
+		return Dirty, strings.Join(left, "; ")
+	case t.Rejected():
+		return Unchecked, "only a probe ran, and no check is recorded after those"
+	case len(t.Cleanup) == 0 && t.State == record.Interrupted:
+		return Unchecked, "the run was cut short with no stop recorded"
+	case len(t.Cleanup) == 0 && !t.HostFault():
+		return Unchecked, "the journal records no check"
+	case len(t.Cleanup) == 0, some(func(c host.Cleanup) bool { return c.Processes == "" }):
+		return Unchecked, "contact was lost before the stop was verified"
+	case some(func(c host.Cleanup) bool { return c.GPUMemory == "" }):
+		return Unchecked, "the server's processes were gone, but the stop did not wait for the GPUs' memory"
+	case some(func(c host.Cleanup) bool { return c.GPUMemory == host.Gone }):
+		return Clean, "the server's processes were gone, and the GPUs' memory was back to its level before the launch"
+	}
+	return Clean, "the server's processes were gone, and there was no GPU memory that could be read"
+}

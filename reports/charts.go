@@ -1,0 +1,163 @@
+package reports
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/chart"
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+const chartsDir = "charts"
+
+// picture is one of a report's charts.
+type picture struct {
+	file, title string
+	svg         []byte
+}
+
+var (
+	progressChart   = picture{file: "progress.svg", title: "Progress over the run"}
+	latencyChart    = picture{file: "latency.svg", title: "Throughput against latency"}
+	powerChart      = picture{file: "power.svg", title: "Throughput against power"}
+	importanceChart = picture{file: "importance.svg", title: "Importance of settings"}
+
+	pictures = []picture{progressChart, latencyChart, powerChart, importanceChart}
+)
+
+// chart shows a picture, if draw has anything to put in it.
+func (p *page) chart(pic picture, draw func(chart.Heading) []byte) {
+	if pic.svg = draw(chart.Heading{Title: pic.title, Note: only(p.r.Simulated, "Simulated")}); pic.svg == nil {
+		return
+	}
+	p.charts = append(p.charts, pic)
+	p.parts = append(p.parts, part{
+		fmt.Sprintf("![%s](%s/%s)", pic.title, chartsDir, pic.file),
+		fmt.Sprintf(`<img alt="%s" src="data:image/svg+xml;base64,%s">`, pic.title, base64.StdEncoding.EncodeToString(pic.svg)),
+	})
+}
+
+// plot sorts the marks of trials into the series that every chart has.
+type plot map[chart.Style][]chart.Point
+
+func (p *page) mark(into plot, t record.Trial, sound bool, at chart.Point) {
+	style := chart.Hollow
+	switch {
+	case t.Failure != nil:
+		style = chart.Cross
+	case analysis.IsBaseline(p.r, t):
+		style = chart.Square
+	case p.recommended(t):
+		style = chart.Diamond
+	case sound:
+		style = chart.Solid
+	}
+	into[style] = append(into[style], at)
+}
+
+func (p *page) series(marks plot) []chart.Series {
+	all := []chart.Series{
+		{Name: "best so far", Style: chart.Steps}, {Name: "failed", Style: chart.Cross},
+		{Name: "stopped early" + only(len(p.r.Goal.Limits) > 0, " or missed a limit"), Style: chart.Hollow},
+		{Name: "trial", Style: chart.Solid}, {Name: "baseline", Style: chart.Square}, {Name: "recommended", Style: chart.Diamond},
+	}
+	for i := range all {
+		all[i].Points = marks[all[i].Style]
+	}
+	return all
+}
+
+// axis names a metric with its unit, and gives the factor to that unit.
+func axis(name, metric string) (title string, factor float64) {
+	unit, factor := "tok/s", 1.0
+	switch {
+	case goal.IsLatency(metric):
+		unit, factor = "ms", 1000
+	case metric == "error_rate":
+		unit, factor = "%", 100
+	case metric == "power_w":
+		unit = "W"
+	case metric == "requests_s":
+		unit = "req/s"
+	case metric == "tokens_per_joule":
+		unit = "tok/J"
+	}
+	return fmt.Sprintf("%s (%s)", Plain(name), unit), factor
+}
+
+// drawProgress leaves out the time in which nothing ran, such as the day between a run and its resume.
+func (p *page) drawProgress(h chart.Heading) []byte {
+	r := p.r
+	y, factor := axis(r.Goal.String(), r.Goal.Metric)
+	unit, clock := time.Hour, "Hours"
+	if r.Elapsed < 3*time.Minute {
+		unit, clock = time.Second, "Seconds"
+	} else if r.Elapsed < 3*time.Hour {
+		unit, clock = time.Minute, "Minutes"
+	}
+	marks := plot{}
+	var scored []chart.Point
+	var idle time.Duration
+	latest := r.Started()
+	for _, t := range r.Trials {
+		idle += max(0, t.Started.Sub(latest))
+		latest = slices.MaxFunc([]time.Time{latest, t.Started, t.Ended}, time.Time.Compare)
+		at := chart.Point{X: max(0, float64(t.Ended.Sub(r.Started())-idle)/float64(unit))}
+		if t.Failure != nil {
+			p.mark(marks, t, false, at)
+		} else if t.Measured() && !t.Check {
+			at.Y = factor * analysis.Value(r, t) / r.Edge(t.Slot)
+			if p.mark(marks, t, t.Objective != nil, at); t.Objective != nil && t.Phase != record.Confirm {
+				scored = append(scored, at)
+			}
+		}
+	}
+	slices.SortStableFunc(scored, func(a, b chart.Point) int { return cmp.Compare(a.X, b.X) })
+	for i, at := range scored {
+		if line := marks[chart.Steps]; i == 0 || r.Goal.Better(at.Y, line[len(line)-1].Y) {
+			marks[chart.Steps] = append(line, at)
+		} else if i == len(scored)-1 {
+			marks[chart.Steps] = append(line, chart.Point{X: at.X, Y: line[len(line)-1].Y})
+		}
+	}
+	y += only(r.Goal.Minimize, ", lower is better") + only(len(r.Hosts()) > 1, ", scaled to the first host")
+	return chart.Scatter{Heading: h, X: clock + " of trials", Y: y, ZeroX: true, Series: p.series(marks)}.SVG()
+}
+
+func (p *page) drawLatency(h chart.Heading) []byte {
+	if i := slices.IndexFunc(p.front.Metrics, goal.IsLatency); i >= 0 {
+		return p.drawThroughput(h, p.front.Metrics[i])
+	}
+	return nil
+}
+
+func (p *page) drawPower(h chart.Heading) []byte { return p.drawThroughput(h, "power_w") }
+
+func (p *page) drawThroughput(h chart.Heading, against string) []byte {
+	x, factor := axis(against, against)
+	y, _ := axis(p.r.Goal.Workload+".output_tok_s", "output_tok_s")
+	marks := plot{}
+	for _, c := range p.front.All {
+		cost, priced := c.Result.Metrics[against]
+		if rate, measured := c.Result.Metrics["output_tok_s"]; measured && priced {
+			p.mark(marks, c.Trial, !c.Result.Cut && !c.Misses(p.r.Goal), chart.Point{X: factor * cost, Y: rate})
+		}
+	}
+	return chart.Scatter{Heading: h, X: x, Y: y, Series: p.series(marks)}.SVG()
+}
+
+func (p *page) drawImportance(h chart.Heading) []byte {
+	bars := chart.Bars{Heading: h, Measure: "How far the best value beats the worst measured, as a model estimates"}
+	for _, e := range p.effects {
+		if e.Bearing != analysis.Unvaried && len(bars.Bars) < maxOpen {
+			text := fmt.Sprintf("%.0f%%", 100*e.Spread) + only(e.Bearing == analysis.Unclear, ", unclear")
+			bars.Bars = append(bars.Bars, chart.Bar{Label: Plain(e.Setting), Value: e.Spread, Text: text, Hollow: e.Bearing != analysis.Matters})
+		}
+	}
+	return bars.SVG()
+}

@@ -1,0 +1,104 @@
+package reports
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/space"
+)
+
+// CSV returns a row for each trial and level, and one for a trial that measured none.
+func CSV(r *record.Record) ([]byte, error) {
+	f := findings{r: r, v: analysis.Conclude(r)}
+	var launched []map[string]string
+	names := map[string]string{}
+	for _, t := range r.Trials {
+		settings := settingCells(t)
+		launched = append(launched, settings)
+		maps.Copy(names, settings)
+	}
+	metrics, columns := goal.Metrics(), slices.Sorted(maps.Keys(names))
+	rows := [][]string{slices.Concat(
+		[]string{"source", "trial", "phase", "state", "host", "recommended", "started", "duration_s", "startup_s", "objective"},
+		[]string{"workload", "concurrency", "rate", "window_s", "cut", "requests"}, metrics,
+		[]string{"failure_class", "blame", "evidence", "note", "model", "image"}, columns,
+	)}
+	for i, t := range r.Trials {
+		failure, results := cmp.Or(t.Failure, &record.Failure{}), t.Results
+		if len(results) == 0 {
+			results = []record.Result{{}}
+		}
+		for _, result := range results {
+			rows = append(rows, slices.Concat(
+				f.trialCells(t), levelCells(result, metrics),
+				[]string{string(failure.Class), string(failure.Blame), failure.Evidence, remark(t, f.v.Finals), t.Config.Model, t.Config.Image},
+				each(columns, func(name string) string { return launched[i][name] }),
+			))
+		}
+	}
+	for i, row := range rows {
+		rows[i] = each(row, harmless)
+	}
+	var out bytes.Buffer
+	if err := csv.NewWriter(&out).WriteAll(rows); err != nil {
+		return nil, fmt.Errorf("render the report: %w", err)
+	}
+	return out.Bytes(), nil
+}
+
+func settingCells(t record.Trial) map[string]string {
+	cells := map[string]string{}
+	for prefix, settings := range map[string]map[string]space.Value{"flag:": t.Config.Flags, "env:": t.Config.Env} {
+		for name, value := range asLaunched(t, settings) {
+			cells[prefix+name] = cmp.Or(value, `""`) // an empty cell is for a setting that was left out
+		}
+	}
+	return cells
+}
+
+func (f findings) trialCells(t record.Trial) []string {
+	objective := ""
+	if t.Objective != nil {
+		objective = decimal(*t.Objective)
+	}
+	return []string{
+		cmp.Or(only(f.r.Simulated, "simulated"), "measured"), strconv.Itoa(t.Number), string(t.Phase), string(t.State), t.Slot, strconv.FormatBool(f.recommended(t)),
+		t.Started.UTC().Format(time.RFC3339), positive(t.Ended.Sub(t.Started).Seconds()), positive(t.StartupS), objective,
+	}
+}
+
+func levelCells(result record.Result, metrics []string) []string {
+	measured := result.Workload != ""
+	return append([]string{
+		result.Workload, positive(float64(result.Concurrency)), positive(result.Rate), positive(result.WindowS),
+		only(measured, strconv.FormatBool(result.Cut)), only(measured, strconv.Itoa(result.Requests)),
+	}, each(metrics, func(metric string) string {
+		x, ok := result.Metrics[metric]
+		return only(ok, decimal(x))
+	})...)
+}
+
+func decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
+
+func positive(x float64) string { return only(x > 0, decimal(x)) }
+
+// formula finds where a spreadsheet would begin one: at the start of a cell, or after a semicolon, at which some locales split.
+var formula = regexp.MustCompile(`(^|;)([\s\p{Z}"]*[-=+@－＝＋＠])`)
+
+// harmless puts an apostrophe before what would be run as a formula. A negative number stays a number.
+func harmless(cell string) string {
+	if cell = Plain(cell); space.Scalar(cell).Kind == space.Number {
+		return cell
+	}
+	return formula.ReplaceAllString(cell, "$1'$2")
+}

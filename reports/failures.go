@@ -1,0 +1,148 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+const maxCauses = 6
+
+func (p *page) failures() {
+	if len(p.r.Trials)+len(p.r.Pruned)+len(p.r.Inert)+len(p.r.Lessons) == 0 {
+		return
+	}
+	p.block("## Failures and rules")
+	p.causes()
+	p.fold("Each failure", p.eachFailure)
+	p.lessons()
+	p.fold(counted(len(p.r.Pruned), "value was", "values were")+" pruned, and never launched", func() { p.ruledOut(p.r.Pruned) })
+	p.fold(counted(len(p.r.Inert), "value is", "values are")+" inert, and cost no launch", func() { p.ruledOut(p.r.Inert) })
+}
+
+func tally(causes []analysis.Cause) (trials int, lost time.Duration) {
+	for _, c := range causes {
+		trials, lost = trials+len(c.Trials), lost+c.Lost
+	}
+	return trials, lost
+}
+
+func (p *page) causes() {
+	causes := analysis.Causes(p.r)
+	if len(causes) == 0 {
+		p.block("No trial has failed.")
+		return
+	}
+	var spent time.Duration
+	for _, t := range p.r.Trials {
+		spent += max(0, t.Ended.Sub(t.Started))
+	}
+	failed, lost := tally(causes)
+	p.block("%d of %s failed, which cost %s, or %.0f%% of the trials' time.", failed, counted(len(p.r.Trials), "trial", "trials"), span(lost), 100*float64(lost)/float64(max(1, spent)))
+	shown := min(len(causes), maxCauses)
+	p.list(each(causes[:shown], p.cause))
+	if failed, lost := tally(causes[shown:]); failed > 0 {
+		p.block("%s ended %s, and cost %s.", counted(len(causes)-shown, "lesser cause", "lesser causes"), counted(failed, "trial", "trials"), span(lost))
+	}
+}
+
+func (p *page) cause(c analysis.Cause) string {
+	first := c.Trials[0]
+	f, several := first.Failure, len(c.Trials) > 1
+	blame := "The settings were at fault"
+	if first.HostFault() {
+		blame = "The host was at fault"
+	} else if first.Rejected() {
+		blame = "The probe rejected the settings, with no launch"
+	}
+	if shared := p.sharedChanges(c.Trials); len(shared) > 0 && !first.HostFault() {
+		blame += fmt.Sprintf("; %s had %s", cmp.Or(only(several, "each"), "it"), codes(shared))
+	}
+	lines := []string{
+		fmt.Sprintf("**%s, %s lost** in trial%s %s. %s.", code(string(f.Class)), span(c.Lost), only(several, "s"), few(each(c.Trials, logLink), ", "), blame),
+		code(f.Evidence), prose(f.Advice),
+	}
+	return strings.Join(slices.DeleteFunc(lines, func(s string) bool { return s == "" }), "\n  - ")
+}
+
+func (p *page) sharedChanges(trials []record.Trial) []string {
+	shared := Changes(p.r, trials[0])
+	for _, t := range trials[1:] {
+		own := Changes(p.r, t)
+		shared = slices.DeleteFunc(shared, func(c string) bool { return !slices.Contains(own, c) })
+	}
+	return shared
+}
+
+func logLink(t record.Trial) string {
+	if t.Port == "" && !t.Rejected() { // nothing was started, so it has no log
+		return strconv.Itoa(t.Number)
+	}
+	return trialLink(t, t.Failure.Log())
+}
+
+func (p *page) eachFailure() {
+	var rows [][]string
+	for _, t := range p.r.Trials {
+		if f := t.Failure; f != nil {
+			rows = append(rows, []string{logLink(t), code(string(f.Class)), prose(string(f.Blame)), prose(during(f)), code(f.Evidence), prose(f.GPUs), changed(p.r, t)})
+		}
+	}
+	p.table([]string{"Trial:", "Class", "Blame", "During", "Cause", "GPUs", "Changes"}, rows)
+}
+
+func during(f *record.Failure) string {
+	text := f.During
+	if f.Phase == diagnose.GraphCapture {
+		text = "graph capture"
+	}
+	if f.Node != "" {
+		text += fmt.Sprintf(", first on node %d (%s)", f.NodeRank, f.Node)
+	}
+	if f.Rank != nil {
+		text += fmt.Sprintf(", rank %d", *f.Rank)
+	}
+	return text
+}
+
+func (p *page) lessons() {
+	if len(p.r.Lessons) == 0 {
+		return
+	}
+	var rows [][]string
+	for _, l := range p.r.Lessons {
+		status := "suspected"
+		if l.WithdrawnBy > 0 {
+			status = fmt.Sprintf("withdrawn, since trial %d passed", l.WithdrawnBy)
+		} else if l.Rule {
+			status = "pruned"
+		}
+		support := each(l.Trials, func(number int) string { return trialLink(record.Trial{Number: number}, "") })
+		if l.Earlier > 0 {
+			support = append(support, fmt.Sprintf("%d in earlier runs", l.Earlier))
+		}
+		rows = append(rows, []string{code(l.When), code(string(l.Class)), status, few(support, ", "), code(l.ID)})
+	}
+	p.block("### Learned from crashes")
+	p.table([]string{"Settings", "Class", "Status", "Trials", "Rule"}, rows)
+	p.block("Later campaigns on this set-up start with these. A suspicion only steers the search. `ringtune rules` explains and forgets them.")
+}
+
+func (p *page) ruledOut(values []record.Pruned) {
+	var rows [][]string
+	for i, entry := range values {
+		reason := prose(entry.Reason)
+		if i > 0 && entry.Reason == values[i-1].Reason {
+			reason = "as above"
+		}
+		rows = append(rows, []string{code(entry.Setting + "=" + entry.Value), code(entry.With), code(entry.Rule), reason})
+	}
+	p.table([]string{"Setting", "Only with", "Rule", "Why"}, rows)
+}

@@ -1,0 +1,64 @@
+package reports
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"html"
+	"regexp"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/renderer"
+	"github.com/yuin/goldmark/util"
+
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+//go:embed report.css
+var stylesheet string
+
+const htmlHead = `<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>%s</title>
+<style>
+%s</style>
+</head>
+<body>
+<main>
+`
+
+// longCell finds the cells that hold a sentence or a list. They alone wrap, so that a figure keeps its unit.
+var longCell = regexp.MustCompile(`(?m)^<td( align="\w+")?>(.{60,})</td>$`)
+
+// HTML returns the same report as Markdown, as one file that needs no other, no network and no script.
+func HTML(r *record.Record) ([]byte, error) {
+	converter := goldmark.New( // it passes on no HTML that it finds in Markdown
+		goldmark.WithExtensions(extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute))),
+		goldmark.WithRendererOptions(renderer.WithNodeRenderers(util.Prioritized(unlinker{}, 0))),
+	)
+	var body bytes.Buffer
+	for _, part := range newPage(r).parts {
+		if part.html != "" {
+			body.WriteString(part.html + "\n")
+		} else if err := converter.Convert([]byte(part.markdown), &body); err != nil {
+			return nil, fmt.Errorf("render the report: %w", err)
+		}
+	}
+	title := Plain(r.Name) + only(r.Simulated, " (simulated)") + ": ringtune report"
+	out := fmt.Appendf(nil, htmlHead, html.EscapeString(title), stylesheet)
+	out = append(out, longCell.ReplaceAll(body.Bytes(), []byte(`<td$1 class="long">$2</td>`))...)
+	return append(out, "</main>\n</body>\n</html>\n"...), nil
+}
+
+// unlinker keeps only the text of a link, since the run's files do not travel with the page.
+type unlinker struct{}
+
+func (unlinker) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
+	r.Register(ast.KindLink, func(util.BufWriter, []byte, ast.Node, bool) (ast.WalkStatus, error) { return ast.WalkContinue, nil })
+}

@@ -1,0 +1,129 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+var bounds = map[analysis.Bound]string{
+	analysis.ByClient: "the client", analysis.ByKVCapacity: "KV capacity", analysis.ByCompute: "compute", analysis.ByCommunication: "communication",
+}
+
+// bottleneck judges the level that gave the recommended trial its objective.
+func (f findings) bottleneck() *analysis.Bottleneck {
+	t := f.witness()
+	if t == nil {
+		return nil
+	}
+	return new(analysis.Diagnose(f.r, *t, headline(f.r, *t)))
+}
+
+func (p *page) next() {
+	b, steps := p.bottleneck(), slices.Concat(p.repairs(), p.widenings())
+	if b == nil && len(steps) == 0 {
+		return
+	}
+	p.block("## What to try next")
+	if b != nil {
+		finding := "It is not clear what bounds the recommended configuration"
+		if bound, ok := bounds[b.Bound]; ok {
+			finding = "The recommended configuration looks **bound by " + bound + "**"
+		}
+		evidence := fmt.Sprintf(" In trial %d at %s, %s.", b.Trial, code(b.Level), prose(strings.Join(b.Evidence, "; ")))
+		p.block("%s: %s.%s", finding, prose(b.Reason), only(len(b.Evidence) > 0, evidence))
+		steps = append(steps, each(b.Next, prose)...)
+	}
+	p.list(steps)
+}
+
+// repairs are the steps toward a firmer verdict.
+func (p *page) repairs() []string {
+	r, v := p.r, p.v
+	if t := failedBaseline(r); t != nil {
+		what := cmp.Or(only(t.HostFault(), "the host"), "the baseline")
+		return []string{fmt.Sprintf("Mend %s, as trial %s shows, and give the same command again. Nothing is searched until the baseline serves.", what, logLink(*t))}
+	}
+	switch {
+	case r.Ending == "":
+	case v.Kind == analysis.Nothing:
+		if t := p.nearestMiss(); t != nil {
+			return []string{fmt.Sprintf("Loosen the goal's limits, or add a lower level of load. Trial %s came nearest: %s.", trialLink(*t, ""), few(each(t.Missed, prose), "; "))}
+		}
+	case v.Kind == analysis.Unconfirmed:
+		return []string{fmt.Sprintf("Confirm trial %d before you quote its gain.", v.Best.Number)}
+	case v.Kind == analysis.NoWinner && v.Result != nil && v.Result.Gain != nil && !v.Result.Gain.Clear():
+		return []string{"Raise `confirm.launches` to detect a smaller gain, or search other settings."}
+	case r.Settled() < 2:
+		return []string{"Give the same command again, with budget for trials beyond the baseline."}
+	case v.Kind == analysis.NoWinner:
+		return []string{"Search other settings, or wider ranges of these."}
+	}
+	return nil
+}
+
+func (p *page) nearestMiss() *record.Trial {
+	missed := slices.DeleteFunc(slices.Clone(p.r.Trials), func(t record.Trial) bool { return len(t.Missed) == 0 })
+	if len(missed) == 0 {
+		return nil
+	}
+	margin := func(t record.Trial) float64 { return p.r.Goal.Standing(record.Measurements(t.Results)).Margin() }
+	return new(slices.MaxFunc(missed, func(a, b record.Trial) int { return cmp.Compare(margin(a), margin(b)) }))
+}
+
+// widenings are the signs that more may be found.
+func (p *page) widenings() []string {
+	if p.v.Best == nil {
+		return nil
+	}
+	var steps []string
+	point := analysis.Point(p.r, *p.v.Best)
+	for _, side := range []string{"top", "bottom"} {
+		var edges []string
+		for _, e := range p.effects {
+			if e.Edge == side {
+				edges = append(edges, code(e.Setting+"="+point[e.Setting].String()))
+			}
+		}
+		if edges != nil {
+			verb := cmp.Or(only(len(edges) > 1, "are each"), "is")
+			steps = append(steps, fmt.Sprintf("%s %s at the %s edge of its range; widen the range, since more may lie beyond.", few(edges, ", "), verb, side))
+		}
+	}
+	if p.r.Ending == "" {
+		return steps
+	}
+	if late := p.lateLeader(); late != nil {
+		steps = append(steps, fmt.Sprintf("The search was still gaining near its end, with %s in trial %d. Raise the budget, and the same command goes on.", goal.Format(p.r.Goal.Metric, *late.Objective), late.Number))
+	}
+	if names := p.bearing(analysis.Unclear); names != "" {
+		steps = append(steps, "More trials would tell what "+names+" can do.")
+	}
+	return steps
+}
+
+// lateLeader returns the search's leader if it came in the last quarter of the trials, and is clearly ahead of all before that.
+func (p *page) lateLeader() *record.Trial {
+	const lead = 0.03 // about the usual noise between launches
+	r, leader := p.r, p.r.Leader()
+	searched := slices.DeleteFunc(slices.Clone(r.Trials), func(t record.Trial) bool { return t.Phase != record.Search || !t.Settled() })
+	if !p.won() || leader == nil || len(searched) < 4 {
+		return nil
+	}
+	bar := *leader.Objective / r.Edge(leader.Slot) * (1 - lead)
+	if r.Goal.Minimize {
+		bar *= (1 + lead) / (1 - lead)
+	}
+	early := r.Trials[:searched[len(searched)*3/4].Number-1]
+	if slices.ContainsFunc(early, func(t record.Trial) bool {
+		return t.Objective != nil && !r.Goal.Better(bar, *t.Objective/r.Edge(t.Slot))
+	}) {
+		return nil
+	}
+	return leader
+}

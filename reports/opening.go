@@ -1,0 +1,111 @@
+package reports
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+const (
+	simulatedNotice = "**Simulated.** The server and its GPUs are a model. No figure here comes from real hardware."
+	maxNodes        = 8 // whose commands are shown
+)
+
+func (p *page) opening() {
+	r, v := p.r, p.v
+	p.block("# %s", prose(r.Name))
+	if r.Simulated {
+		p.block("> " + simulatedNotice)
+	}
+	p.block("**%s**", prose(verdict(r, v)))
+	if v.Kind == analysis.Unconfirmed {
+		p.block("Each figure comes from one launch, and the best of many noisy launches reads high. %s", whyUnconfirmed(r, v))
+	}
+	if v.Newer != nil {
+		p.block("Trial %d leads the search, with %s in one launch, but is not confirmed.", v.Newer.Number, goal.Format(r.Goal.Metric, *v.Newer.Objective))
+	}
+	if t := failedBaseline(r); t != nil {
+		p.block("The baseline failed (%s): %s", code(string(t.Failure.Class)), code(t.Failure.Evidence))
+	}
+	p.block("%s%s", p.subject(), progress(r))
+}
+
+// failedBaseline returns the baseline's latest failure, while it has passed on no host.
+func failedBaseline(r *record.Record) *record.Trial {
+	for _, t := range slices.Backward(r.Trials) {
+		if t.Phase == record.Baseline && t.Failure != nil && r.Baseline("") == nil {
+			return &t
+		}
+	}
+	return nil
+}
+
+// subject tells a reader who has not seen the campaign what was tuned.
+func (p *page) subject() string {
+	t := p.v.Best
+	if t == nil || t.Config.Model == "" {
+		return ""
+	}
+	text := fmt.Sprintf("Model: %s, on %s", code(t.Config.Model), prose(p.r.Engine))
+	if nodes := analysis.Nodes(p.r, *t); len(nodes) > 0 {
+		text += " with " + only(len(nodes) > 1, fmt.Sprintf("%d nodes of ", len(nodes))) + prose(nodes[0].Hardware())
+	}
+	return text + ". "
+}
+
+func progress(r *record.Record) string {
+	counts := map[record.State]int{}
+	for _, t := range r.Trials {
+		counts[t.State]++
+	}
+	tally := []string{fmt.Sprintf("%d measured", counts[record.OK])}
+	for _, state := range []record.State{record.Stopped, record.Failed, record.Interrupted, record.Running} {
+		if counts[state] > 0 {
+			tally = append(tally, fmt.Sprintf("%d %s%s", counts[state], state, only(state == record.Stopped, " early")))
+		}
+	}
+	state := "The run is in progress."
+	if r.Ending != "" {
+		state = fmt.Sprintf("The run ended because %s.", prose(strings.TrimSuffix(r.Ending, ".")))
+	}
+	return fmt.Sprintf("Trials: %s, in %s. %s", strings.Join(tally, ", "), span(r.Elapsed), state)
+}
+
+func (p *page) command() {
+	if p.v.Best == nil {
+		return
+	}
+	p.block("## The command")
+	commands, what := exported(p.r, p.v.Best), "the baseline"
+	if p.won() {
+		what = fmt.Sprintf("trial %d", p.v.Best.Number)
+	}
+	if len(commands) == 1 {
+		p.block("This starts %s, as does the run's [best.sh](best.sh).", what)
+		p.shell(commands[0])
+		return
+	}
+	p.block("This starts %s on node 0. The run's [best.sh](best.sh) has the commands of all %d nodes, and is to be started on each.", what, len(commands))
+	p.shell(commands[0])
+	p.fold("The other nodes", func() {
+		for node := 1; node < min(len(commands), maxNodes); node++ {
+			p.block("On node %d:", node)
+			p.shell(commands[node])
+		}
+	})
+}
+
+// shell shows a command whole or not at all, since it is to be pasted.
+func (p *page) shell(c host.Command) {
+	text := c.Shell()
+	if line := strings.NewReplacer("\n", " ", "\t", " ").Replace(text); Plain(line) != line {
+		p.block("The command holds control characters, which a page cannot show. Use the script.")
+		return
+	}
+	p.block("%[1]ssh\n%[2]s\n%[1]s", fence(text, 3), text)
+}

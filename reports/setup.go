@@ -1,0 +1,154 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/record"
+)
+
+// node is one machine of one of the run's hosts.
+type node struct {
+	host.Facts
+	name   string // in Markdown
+	loaded string // the version of NCCL that its baseline logged
+}
+
+func (p *page) nodes() []node {
+	var nodes []node
+	for _, slot := range p.r.Hosts() {
+		loaded := ""
+		if t := p.r.Baseline(slot.Name); t != nil && t.NCCL != nil {
+			loaded = t.NCCL.Version
+		}
+		for rank, facts := range analysis.Nodes(p.r, record.Trial{Slot: slot.Name}) {
+			name := code(slot.Name) + only(len(slot.Nodes) > 1, fmt.Sprintf(", node %d (%s)", rank, code(facts.Hostname)))
+			nodes = append(nodes, node{facts, name, loaded})
+		}
+	}
+	return nodes
+}
+
+// alike gives one row to the nodes of which the same is said, with their names first.
+func alike(nodes []node, say func(node) []string) [][]string {
+	var rows, names [][]string
+	for _, n := range nodes {
+		cells := say(n)
+		i := slices.IndexFunc(rows, func(row []string) bool { return slices.Equal(row, cells) })
+		if i >= 0 {
+			names[i] = append(names[i], n.name)
+		} else if strings.Join(cells, "") != "" {
+			rows, names = append(rows, cells), append(names, []string{n.name})
+		}
+	}
+	for i := range rows {
+		rows[i] = append([]string{few(names[i], "; ")}, rows[i]...)
+	}
+	return rows
+}
+
+func (p *page) setup() {
+	r, nodes := p.r, p.nodes()
+	p.block("## Versions, topology and clean-up")
+	limits := each(r.Goal.Limits, func(l goal.Limit) string { return code(l.String()) })
+	p.block("Goal: %s %s%s%s. Sampler: %s, seed %d. Started: %s. Campaign: [campaign.yaml](campaign.yaml).",
+		r.Goal.Direction(), code(r.Goal.String()), only(r.Goal.Geomean, ", as a geometric mean over its levels"), only(limits != nil, ", with "+few(limits, " and ")),
+		prose(r.Sampler), r.Seed, r.Started().UTC().Format("2006-01-02 15:04 MST"))
+	p.table([]string{"Host", "GPUs", "Driver", "Read through", "CPUs:", "Engine", "NCCL", "Images"}, alike(nodes, func(n node) []string {
+		return []string{
+			prose(n.Hardware()), prose(n.Driver), prose(n.GPUSource), strconv.Itoa(n.CPUs),
+			prose(r.Engine + " " + cmp.Or(n.EngineVersion, "(version unknown)")), prose(n.nccl()), codes(each(n.Images, pinned)),
+		}
+	}))
+	p.topology(nodes)
+	p.fold("What NCCL's own log showed", p.ncclLog)
+	p.fold("The NCCL variables that were searched unasked", p.auto)
+	p.cleanup()
+}
+
+func (n node) nccl() string {
+	switch {
+	case n.loaded == "":
+		return only(n.NCCLVersion != "", n.NCCLVersion+" (installed)")
+	case n.NCCLVersion != "" && n.NCCLVersion != n.loaded:
+		return fmt.Sprintf("%s (loaded; %s was expected)", n.loaded, n.NCCLVersion)
+	}
+	return n.loaded + " (loaded)"
+}
+
+func pinned(image host.Image) string { return image.Name + " = " + cmp.Or(image.Digest, image.ID) }
+
+func (p *page) ncclLog() {
+	trials := []*record.Trial{p.r.Baseline("")}
+	if best := p.v.Best; best != nil && best.Phase != record.Baseline {
+		trials = []*record.Trial{p.r.Baseline(best.Slot), best}
+	}
+	count := func(n int) string { return only(n > 0, strconv.Itoa(n)) }
+	var rows [][]string
+	for _, t := range trials {
+		if t != nil && t.NCCL != nil {
+			rows = append(rows, []string{
+				trialLink(*t, "nccl/") + only(t.Phase == record.Baseline, " (baseline)"), prose(t.NCCL.Version), count(t.NCCL.Ranks),
+				prose(t.NCCL.Route()), count(t.NCCL.Channels), count(t.NCCL.NVLS), codes(assignments(t.NCCL.Read)),
+			})
+		}
+	}
+	p.table([]string{"Trial", "NCCL", "Ranks:", "Transport", "Channels:", "NVLS channels:", "Variables read"}, rows)
+}
+
+func assignments(values map[string]string) []string {
+	return each(slices.Sorted(maps.Keys(values)), func(name string) string { return name + "=" + values[name] })
+}
+
+func (p *page) auto() {
+	auto := p.r.Auto
+	if auto == nil {
+		return
+	}
+	p.block("`search.nccl: auto` chose these for %s.", prose(auto.Suits))
+	var rows [][]string
+	for _, knob := range auto.Knobs {
+		rows = append(rows, []string{code(knob.Name), codes(knob.Values), prose(knob.Why)})
+	}
+	p.table([]string{"Variable", "Values", "Why"}, rows)
+	bets := each(auto.Bets, func(b record.Bet) string {
+		return fmt.Sprintf("Tried first: %s, with %s", prose(b.Name), codes(assignments(b.Env)))
+	})
+	p.list(append(bets, each(auto.Notes, prose)...))
+}
+
+var tidiness = map[analysis.Tidiness]string{analysis.Clean: "yes", analysis.Dirty: "no", analysis.Unchecked: "not known", analysis.InUse: "not yet"}
+
+func (p *page) cleanup() {
+	all := analysis.Departures(p.r)
+	if len(all) == 0 {
+		return
+	}
+	ground := func(d analysis.Departure) string {
+		if d.State == analysis.InUse || d.Trial == 0 {
+			return prose(d.Reason)
+		}
+		return fmt.Sprintf("after trial %d, its last, %s", d.Trial, prose(d.Reason))
+	}
+	answer := fmt.Sprintf("**Hosts left clean: %s.**", tidiness[all[0].State])
+	if all[0].State == analysis.InUse {
+		p.block("%s The run is in progress.", answer)
+	} else if len(all) == 1 {
+		p.block("%s On %s, %s.", answer, code(all[0].Host), ground(all[0]))
+	} else {
+		p.block("%s", answer)
+		p.list(each(all, func(d analysis.Departure) string {
+			return fmt.Sprintf("%s: %s; %s.", code(d.Host), tidiness[d.State], ground(d))
+		}))
+	}
+	if all[0].State == analysis.Dirty || all[0].State == analysis.Unchecked {
+		p.block("`nvidia-smi` on the host shows whether anything still holds its GPUs.")
+	}
+}

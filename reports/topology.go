@@ -1,0 +1,83 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+const (
+	maxMatrices = 2
+	maxSeats    = 16
+)
+
+func (p *page) topology(nodes []node) {
+	p.table([]string{"Host", "Between GPUs", "PCIe", "NUMA nodes:", "Network", "NCCL settings that it inherits"}, alike(nodes, func(n node) []string {
+		t := n.Topology
+		var links []string
+		numa := map[int]bool{}
+		for _, seat := range t.GPUs {
+			if link := pcie(seat); link != "" && !slices.Contains(links, link) {
+				links = append(links, link)
+			}
+			if seat.NUMA != nil {
+				numa[*seat.NUMA] = true
+			}
+		}
+		between := cmp.Or(analysis.Interconnects[t.Interconnect(0)], only(len(n.GPUs) > 1, "not known"))
+		return []string{between, few(links, ", "), only(len(numa) > 0, strconv.Itoa(len(numa))), adapters(t.NICs), few(each(n.Inherited, inherited), "; ")}
+	}))
+	p.fold("The path between each two GPUs", func() {
+		var shown [][][]string
+		for _, n := range nodes {
+			header, rows := matrix(n.Topology)
+			if len(shown) < maxMatrices && rows != nil && !slices.ContainsFunc(shown, func(other [][]string) bool { return slices.EqualFunc(other, rows, slices.Equal) }) {
+				shown = append(shown, rows)
+				p.block("On %s, as `nvidia-smi topo` names them:", n.name)
+				p.table(header, rows)
+			}
+		}
+	})
+}
+
+// pcie takes the generation that a link can reach, since an idle GPU lowers it.
+func pcie(seat host.Seat) string {
+	if seat.Best.Generation == 0 || seat.Link.Width == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Gen%d x%d", seat.Best.Generation, seat.Link.Width)
+}
+
+func adapters(nics []host.NIC) string {
+	var kinds []string
+	counts := map[string]int{}
+	for _, nic := range nics {
+		kind := cmp.Or(string(nic.Fabric), "unknown") + only(nic.Gbits > 0, fmt.Sprintf(" at %d Gb/s", nic.Gbits)) + only(nic.Down, " (down)")
+		if counts[kind]++; counts[kind] == 1 {
+			kinds = append(kinds, kind)
+		}
+	}
+	return few(each(kinds, func(kind string) string { return fmt.Sprintf("%d x %s", counts[kind], prose(kind)) }), ", ")
+}
+
+func inherited(v host.Inherited) string {
+	return code(v.Name+"="+v.Value) + " from " + cmp.Or(only(v.Source == host.FromEnvironment, "the environment"), code(v.Source))
+}
+
+func matrix(t host.Topology) (header []string, rows [][]string) {
+	if t.Interconnect(0) == "" || len(t.GPUs) > maxSeats {
+		return nil, nil
+	}
+	header = []string{"GPU"}
+	for _, seat := range t.GPUs {
+		row := make([]string, 1+len(t.GPUs))
+		row[0] = fmt.Sprintf("**%d**", seat.Index)
+		copy(row[1:], each(seat.Peers, func(path host.Path) string { return prose(string(path)) }))
+		header, rows = append(header, strconv.Itoa(seat.Index)), append(rows, row)
+	}
+	return header, rows
+}
