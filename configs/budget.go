@@ -6,12 +6,7 @@ import (
 	"time"
 )
 
-const (
-	defaultTrials   = 50
-	defaultLaunches = 5  // detect +8% at 3% noise 94 times in 100
-	soakWindows     = 10 // by default
-	longestSoak     = 10 * time.Minute
-)
+const defaultTrials = 50
 
 // Budget holds the limits of a run; the first one reached ends it. A zero limit does not apply.
 type Budget struct {
@@ -31,13 +26,6 @@ func (b Budget) UntilAfter(now time.Time) time.Time {
 		day++
 	}
 	return time.Date(now.Year(), now.Month(), day, clock.Hour(), clock.Minute(), 0, 0, now.Location())
-}
-
-// Confirm says how the best trials are simplified and launched again. The zero value is not at all.
-type Confirm struct {
-	Top      int
-	Launches int // of each finalist, and of the baseline
-	Soak     time.Duration
 }
 
 func (p *parser) parseBudget(n node) {
@@ -64,23 +52,4 @@ func (p *parser) timeOfDay(n node) string {
 		p.errorf(n, `%q is not a time of day; write hours and minutes on the 24-hour clock, as in "07:45"`, text)
 	}
 	return ""
-}
-
-func (p *parser) parseConfirm(n node) {
-	if n.kind == mapping {
-		n = p.fields(n, "top", "launches", "soak")
-	} else if !p.boolean(n, true) {
-		return
-	}
-	c := Confirm{
-		Top:      p.integer(n.get("top"), 1, 1, 100),
-		Launches: p.integer(n.get("launches"), defaultLaunches, 1, 100),
-	}
-	if on, isSwitch := n.get("soak").asSwitch(); on || !isSwitch {
-		c.Soak = p.duration(n.get("soak"), min(soakWindows*p.campaign.Measure.Window, longestSoak), 0)
-	}
-	if c.Launches == 1 {
-		p.warnf(n.get("launches"), "one launch of each gives no interval, so the gain will stay unconfirmed; write 5, or at least 2")
-	}
-	p.campaign.Confirm = c
 }

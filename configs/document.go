@@ -82,7 +82,8 @@ func (p *parser) reportSyntax(text string, err error) {
 	}
 	// The parser names a line at either end of what it could not read.
 	lines := strings.Split(text, "\n")
-	for _, near := range []int{line, line + 1, line - 1} {
+	foreign := slices.IndexFunc(lines, foreignComment.MatchString) + 1 // it runs on into the lines after it
+	for _, near := range []int{foreign, line, line + 1, line - 1} {
 		if near < 1 || near > len(lines) {
 			continue
 		}
@@ -140,7 +141,7 @@ func (p *parser) expand(y *yaml.Node, n node, depth int) node {
 		p.expandEntries(y, &n, depth+1)
 	default:
 		n.kind, n.text, n.tag, n.forced = scalar, y.Value, y.ShortTag(), y.Style&yaml.TaggedStyle != 0
-		n.plain = y.Style == 0
+		n.plain, n.literal = y.Style == 0, y.Style&yaml.SingleQuotedStyle != 0
 		if message, ok := findSlip(plainSlips, n.text); ok && n.plain {
 			p.errorf(n, "%s", message)
 			n.kind = absent

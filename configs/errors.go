@@ -72,3 +72,24 @@ func (p *parser) err() error {
 	}
 	return p.errors
 }
+
+// Mistake returns an error about a key, such as budget.until, for what only a host or an earlier run can show.
+func (c *Campaign) Mistake(key, message string) Errors {
+	return Errors{{File: c.File, Line: c.find(c.root, key).line, Key: key, Message: message}}
+}
+
+// find follows a path as far as the file has it. A flag is found by any spelling, dots and all.
+func (c *Campaign) find(n node, path string) node {
+	for _, entry := range n.items {
+		flag := c.Server.FlagName(entry.key)
+		if entry.key == path || n.key == "flags" && (flag == path || flag == "no-"+path) {
+			return entry
+		}
+	}
+	for _, entry := range n.items {
+		if rest, ok := strings.CutPrefix(path, entry.key+"."); ok {
+			return c.find(entry, rest)
+		}
+	}
+	return n
+}

@@ -28,6 +28,7 @@ type node struct {
 	tag     string // as YAML resolves it, such as !!bool
 	forced  bool   // the tag was written out
 	plain   bool   // a scalar with neither quotes nor a tag
+	literal bool   // in single quotes, where a shell too would leave $ alone
 	aliased bool
 	from    *yaml.Node // the mapping that it is written in, which after a merge is not its parent
 	items   []node

@@ -23,7 +23,7 @@ func (p *parser) parseGroup(n node) []node {
 func (p *parser) checkSpread(n node, doubt func(node, string, ...any)) {
 	c := p.campaign
 	for _, flag := range c.Server.NodeFlags() {
-		if slices.ContainsFunc(c.Space.Params, func(param space.Param) bool { return slices.Contains(param.Settings(), flag) }) {
+		if c.Searches(flag) {
 			p.errorf(n, "%s is filled in for each node, so it cannot be searched; remove it from search", flag)
 		}
 	}
@@ -42,7 +42,7 @@ func (p *parser) nodeSettings(n node, scope space.Scope) map[string]host.Setting
 		case !ok:
 		case v.Kind == space.Derived || strings.Contains(s.name, "."):
 			p.errorf(s.at, "a node takes plain settings; write the whole value, or move this to server")
-		case slices.ContainsFunc(p.campaign.Space.Params, func(param space.Param) bool { return slices.Contains(param.Settings(), s.name) }):
+		case p.campaign.Searches(s.name):
 			p.errorf(s.at, "%s is searched, and this node would not follow; keep it in one of the two places", s.name)
 		case scope == space.Flag && (s.name == "host" || s.name == "port" || slices.Contains(p.campaign.Server.NodeFlags(), s.name)):
 			p.errorf(s.at, "this is filled in for each node; remove it")

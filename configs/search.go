@@ -17,7 +17,7 @@ const maxParams = 100
 func (p *parser) parseSearch(n node) {
 	n = p.fields(n, "sampler", "seed", "start_from", "flags", "env", "bundles", "nccl", "require")
 	c, before := p.campaign, len(p.errors)
-	for _, s := range append(p.settingsOf(n.get("flags"), space.Flag), p.settingsOf(n.get("env"), space.Env)...) {
+	for _, s := range p.flagsAndEnv(n) {
 		if !p.checkSearchable(s) {
 			continue
 		}

@@ -26,6 +26,10 @@ type setting struct {
 	applies func(*space.Candidate) bool // whether a candidate takes its value from this place
 }
 
+func (p *parser) flagsAndEnv(parent node) []setting {
+	return append(p.settingsOf(parent.get("flags"), space.Flag), p.settingsOf(parent.get("env"), space.Env)...)
+}
+
 // settingsOf names the entries of a flags or env mapping.
 func (p *parser) settingsOf(n node, scope space.Scope) []setting {
 	if !p.checkSettingsShape(n) {

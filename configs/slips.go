@@ -30,11 +30,13 @@ func findSlip(slips []slip, text string) (string, bool) {
 	return "", false
 }
 
+var foreignComment = regexp.MustCompile(`^\s*(//|/\*|;)`)
+
 // lineSlips explain a syntax error, which the parser may report some lines early.
 var lineSlips = []slip{
 	{regexp.MustCompile("^```"), "a Markdown fence; remove the line"},
 	{regexp.MustCompile(`^ *\t\s*[^\s#]`), "a tab in the indentation; indent with spaces"},
-	{regexp.MustCompile(`^\s*(//|;)`), "a comment of another format; begin it with #"},
+	{foreignComment, "a comment of another format; begin it with #"},
 	{regexp.MustCompile(`^%YAML`), "a version directive; remove the line"},
 	{regexp.MustCompile(`^\s*--?\w[^:#]*$`), "a flag as on a command line; write it as name: value, or name: true"},
 	{regexp.MustCompile(`^\s*(export )?[\w-]+ ?=`), "a setting with =; write it as name: value"},
@@ -50,6 +52,7 @@ var plainSlips = []slip{
 // valueSlips apply to unquoted values of flags. Each may be meant, so it only draws a warning.
 var valueSlips = []slip{
 	{regexp.MustCompile(`^([1-9]\d{0,2}(,\d{3})+|0,\d\d)$`), "the server gets the comma too; write a number as 8192 or 0.85, or quote a list"},
+	{regexp.MustCompile(`^([1-9]\d+\.0+|[\d.]+[eE]\+?\d+)$`), "a flag that takes a whole number refuses this spelling; write it out in digits, with no point"},
 	{regexp.MustCompile(`^[\d.]+ ?%$`), "the server gets the % too; write a fraction, as in 0.9"},
 	{regexp.MustCompile(`^\d+( \d+)+$`), "the server gets this as one argument; for several, write a list, as in [1, 2, 4]"},
 	{regexp.MustCompile(`\s--\w|\s\\$`), "the server gets this as one argument; give each flag its own name: value, with no \\"},
@@ -68,8 +71,8 @@ func (p *parser) checkAsTyped(s setting, n node) {
 	if curlyJSON.MatchString(n.text) {
 		p.errorf(n, `JSON cannot have curly quotes; type straight ones, or write the value as a YAML map`)
 	}
-	if n.plain && shellVariable.MatchString(n.text) {
-		p.warnf(n, "no shell fills in the $ variable; write its value, ~ for the home on the host, or {secret: NAME} to take it from your environment")
+	if !n.literal && shellVariable.MatchString(n.text) {
+		p.warnf(n, "no shell fills in the $ variable; write its value, ~ for the home on the host, or {secret: NAME} to take it from your environment. Single quotes say that the $ is meant")
 	}
 }
 

@@ -105,6 +105,7 @@ func TestSlipsAreNamed(t *testing.T) {
 		{server + "  flags:\n    a: 1\n    --tp 8\n    b: 2", "6: this is not valid YAML, for it has a flag as on a command line"},
 		{server + "  env:\n    A: 1\n    export B=2\n    C: 3", "6: this is not valid YAML, for it has a setting with ="},
 		{"server:\n  engine:vllm\n  model: m", "2: this is not valid YAML, for it has no space after the colon"},
+		{"// tonight\n{\n  \"server\": {\n    \"engine\": 1}}", "1: this is not valid YAML, for it has a comment of another format"},
 		{"name: caf\xe9", "1: this is not UTF-8 text"},
 		{server + "  env: {NCCL_ALGO: “Ring”}", "4: server.env.NCCL_ALGO: curly quotes would be part of the value"},
 		{server + "  flags: {a: {“b”: 1}}", "4: server.flags.a.“b”: curly quotes"},
@@ -148,6 +149,8 @@ func TestDoubtfulValuesDrawAWarning(t *testing.T) {
 		"yes":          "the server gets the word yes; write true for a switch",
 		"8,192":        "the server gets the comma too",
 		"0,85":         "the server gets the comma too",
+		"1e3":          "write it out in digits",
+		"8192.0":       "write it out in digits",
 		"90%":          "the server gets the % too",
 		"1 2 4":        "for several, write a list",
 		"8 --b 2":      "give each flag its own name",
@@ -162,6 +165,7 @@ func TestDoubtfulValuesDrawAWarning(t *testing.T) {
 		}
 	}
 	for sections, want := range map[string]string{
+		`server: {engine: vllm, model: "${MODEL}"}`:                                                "server.model: no shell fills in the $ variable",
 		"search: {flags: {a: [512, 8,192]}}":                                                       "YAML reads 8,192 as two numbers",
 		`server: {engine: vllm, model: m, flags: {enforce-eager: "true"}}`:                         "which a switch does not take",
 		"server: {engine: vllm, model: m, command: [vllm serve]}":                                  "an item with a space in it is one argument",
