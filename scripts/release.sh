@@ -66,7 +66,7 @@ pack() {
 	for arch in amd64 arm64; do
 		[[ $1-$2 == "linux-$arch" ]] || cp "$work/ringtune-linux-$arch" "$work/$name/"
 	done
-	tar -cf - --exclude='*.go' --exclude=testdata README.md docs configs/examples | tar -xf - -C "$work/$name"
+	tar -cf - --exclude='*.go' --exclude=testdata README.md docs configs/examples configs/campaign.schema.json | tar -xf - -C "$work/$name"
 	[[ $(tar --version) != *GNU* ]] || owner=(--owner=0 --group=0)
 	COPYFILE_DISABLE=1 tar -czf "$work/$name.tar.gz" "${owner[@]}" --numeric-owner -C "$work" "$name"
 }
