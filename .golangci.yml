@@ -85,6 +85,7 @@ linters:
           list-mode: lax
           files:
             - "**/internal/rules/*.go"
+            - "**/internal/launchline/*.go"
             - "**/internal/measure/*.go"
             - "**/internal/analysis/*.go"
             - "**/internal/doctor/*.go"
@@ -121,6 +122,7 @@ linters:
             - "**/launcher/*.go"
             - "**/internal/agent/*.go"
             - "**/internal/learned/*.go"
+            - "**/internal/scaffold/*.go"
             - "!$test"
           deny: *module
           allow:
@@ -146,6 +148,7 @@ linters:
             - github.com/ringtune/ringtune/internal/slurm$
             - github.com/ringtune/ringtune/internal/topology$
             - github.com/ringtune/ringtune/internal/rules$
+            - github.com/ringtune/ringtune/internal/launchline$
             - github.com/ringtune/ringtune/internal/measure$
             - github.com/ringtune/ringtune/internal/analysis$
             - github.com/ringtune/ringtune/internal/doctor$
@@ -179,6 +182,7 @@ linters:
             - github.com/ringtune/ringtune/internal/slurm$
             - github.com/ringtune/ringtune/internal/topology$
             - github.com/ringtune/ringtune/internal/rules$
+            - github.com/ringtune/ringtune/internal/launchline$
             - github.com/ringtune/ringtune/internal/measure$
             - github.com/ringtune/ringtune/internal/analysis$
             - github.com/ringtune/ringtune/internal/doctor$

@@ -108,7 +108,7 @@ func newRootCommand() (root *cobra.Command, parsed *bool) {
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { *parsed = true },
 	}
-	root.AddCommand(newDemoCommand(), newPlanCommand(), newRunCommand(), newReportCommand(), newBenchCommand(), newDiagnoseCommand(), newRulesCommand())
+	root.AddCommand(newDemoCommand(), newInitCommand(), newPlanCommand(), newRunCommand(), newReportCommand(), newBenchCommand(), newDiagnoseCommand(), newRulesCommand())
 	root.AddCommand(newStatusCommand(), newStopCommand(), newExportCommand(), newDoctorCommand(), newSchemaCommand())
 	root.AddCommand(newVersionCommand(), newCompletionCommand())
 	root.SetVersionTemplate("ringtune {{.Version}}\n")

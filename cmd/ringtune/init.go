@@ -1,0 +1,182 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ringtune/ringtune/configs"
+	"github.com/ringtune/ringtune/internal/launchline"
+	"github.com/ringtune/ringtune/internal/scaffold"
+	"github.com/ringtune/ringtune/tuner"
+)
+
+type initOptions struct{ from, out, host, sshConfig string }
+
+func newInitCommand() *cobra.Command {
+	var o initOptions
+	cmd := &cobra.Command{
+		Use:   "init [--from SCRIPT] [--out FILE] [-- LAUNCH COMMAND]",
+		Short: "Write a campaign from the command that you run today",
+		Long: "Write a campaign from the command that you run today: after --, in a script, or on stdin.\n" +
+			"The script is read and never run.",
+		Example: "  ringtune init --out campaign.yaml -- vllm serve Qwen/Qwen3-32B -tp 4\n" +
+			"  ringtune init --from serve.sh --host gpu-box.example.com --out campaign.yaml",
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // with the -- forgotten, the engine's --host must not become ours
+	flags.StringVar(&o.from, "from", "", "read the command from a shell `SCRIPT`, or with - from stdin")
+	flags.StringVar(&o.out, "out", "", "write to a new `FILE`, and not to stdout")
+	flags.StringVar(&o.host, "host", "", "ask this `HOST` (an ssh destination, or local) for its GPUs and its engine's flags")
+	addSSHConfigFlag(cmd, &o.sshConfig)
+	return cmd
+}
+
+func (o initOptions) run(ctx context.Context, args []string) error {
+	if err := o.checkOut(); err != nil {
+		return err
+	}
+	launch, err := o.read(args)
+	if err != nil {
+		return err
+	}
+	target := scaffold.Host{Name: o.host}
+	if o.host != "" {
+		if target, err = o.inspect(ctx, launch); err != nil {
+			return err
+		}
+	}
+	source := scaffold.Write(launch, target)
+	if _, err := planDraft(ctx, source); err != nil {
+		return err
+	}
+	if err := o.write(source); err != nil {
+		return err
+	}
+	o.advise(launch)
+	return nil
+}
+
+// checkOut spares the wait for a host where the file could not be written anyway.
+func (o initOptions) checkOut() error {
+	if o.out == "" || o.out == "-" {
+		return nil
+	}
+	if _, err := os.Lstat(o.out); err == nil {
+		return usagef("%s exists, and init overwrites nothing; name another file, or remove it", o.out)
+	}
+	if info, err := os.Stat(filepath.Dir(o.out)); err != nil || !info.IsDir() {
+		return usagef("there is no directory %s for --out; make it first", filepath.Dir(o.out))
+	}
+	return nil
+}
+
+func (o initOptions) read(args []string) (launch *launchline.Launch, err error) {
+	origin := launchline.Origin{LookupEnv: os.LookupEnv}
+	origin.Dir, _ = os.Getwd()
+	origin.Home, _ = os.UserHomeDir()
+	name, input := "stdin", os.Stdin
+	switch info, _ := os.Stdin.Stat(); {
+	case o.from != "" && len(args) > 0:
+		return nil, usagef("--from and a command are two ways to give the launch; keep one")
+	case len(args) > 0:
+		launch, err = launchline.FromArgs(args, origin)
+		return launch, located("the command", err)
+	case o.from == "" && (info == nil || info.Mode()&fs.ModeCharDevice != 0):
+		return nil, usagef("init needs the command that starts your server; put it after --, or name its script with --from")
+	case o.from != "" && o.from != "-":
+		if input, err = os.Open(o.from); err != nil {
+			return nil, usagef("--from: %v; name the script that starts your server", err)
+		}
+		defer input.Close()
+		name = o.from
+		origin.Script, _ = filepath.Abs(o.from)
+	}
+	text, err := io.ReadAll(io.LimitReader(input, launchline.MaxSize+1))
+	if err != nil {
+		return nil, usagef("%v; name the script that starts your server", err)
+	}
+	launch, err = launchline.FromScript(string(text), origin)
+	return launch, located(name, err)
+}
+
+// located words a launch's mistakes as those of a campaign are.
+func located(name string, err error) error {
+	mistakes, ok := errors.AsType[launchline.Mistakes](err)
+	if !ok {
+		return err
+	}
+	var all configs.Errors
+	for _, m := range mistakes {
+		all = append(all, configs.Error{File: name, Line: m.Line, Message: m.Text})
+	}
+	return all
+}
+
+// planDraft does with a campaign what plan --offline would.
+func planDraft(ctx context.Context, source []byte) (*tuner.Plan, error) {
+	dir, err := os.MkdirTemp("", "ringtune-init-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	file := filepath.Join(dir, "campaign.yaml")
+	if err := os.WriteFile(file, source, 0o600); err != nil {
+		return nil, err
+	}
+	var plan *tuner.Plan
+	c, err := configs.Load(file, nil)
+	if err == nil {
+		if plan, err = tuner.NewPlan(ctx, c, nil, ""); err == nil {
+			err = plan.Err
+		}
+	}
+	mistakes, _ := errors.AsType[configs.Errors](err)
+	for i := range mistakes {
+		mistakes[i].File, mistakes[i].Line = "no campaign can hold this launch", 0
+	}
+	return plan, err
+}
+
+func (o initOptions) write(source []byte) error {
+	if o.out == "" || o.out == "-" {
+		_, err := os.Stdout.Write(source)
+		return err
+	}
+	f, err := os.OpenFile(o.out, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(source)
+	if err = errors.Join(err, f.Close()); err != nil {
+		_ = os.Remove(o.out)
+	}
+	return err
+}
+
+func (o initOptions) advise(launch *launchline.Launch) {
+	for _, remark := range launch.Notes {
+		fmt.Fprintln(os.Stderr, "note:", scaffold.Note(remark))
+	}
+	if launch.Nodes > 1 {
+		fmt.Fprintf(os.Stderr, "The server has %d nodes. Name them under hosts, where it says EDIT.\n", launch.Nodes)
+	}
+	if names := scaffold.Secrets(launch); len(names) > 0 {
+		fmt.Fprintf(os.Stderr, "Secrets are not written down. Before plan and run, export %s.\n", strings.Join(names, ", "))
+	}
+	if o.out != "" && o.out != "-" {
+		next := "ringtune plan " + o.out
+		if o.sshConfig != "" {
+			next += " --ssh-config " + o.sshConfig
+		}
+		fmt.Fprintf(os.Stderr, "Wrote %s. Make its workload like your traffic, then: %s\n", o.out, next)
+	}
+}

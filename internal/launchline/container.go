@@ -1,0 +1,284 @@
+package launchline
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/space"
+)
+
+// box is what the options of docker run say.
+type box struct {
+	host.Container
+	gpus, published, dropped []string
+}
+
+// option is one of those of run.
+type option struct {
+	name, value string
+	isSwitch    bool
+}
+
+const runSwitches = "-d -i -t -P -q --detach --interactive --tty --rm --init --privileged --read-only --publish-all --quiet --no-healthcheck --oom-kill-disable " +
+	"--sig-proxy --disable-content-trust --use-api-socket --replace --rmi --env-host --http-proxy --no-hosts --read-only-tmpfs --tls-verify --passwd --unsetenv-all"
+
+// runAt returns the place of the first option of docker run, or 0.
+func runAt(words []string) int {
+	if !among(path.Base(words[0]), "docker podman nvidia-docker") {
+		return 0
+	}
+	if len(words) > 2 && words[1] == "run" {
+		return 2
+	}
+	if len(words) > 3 && words[1] == "container" && words[2] == "run" {
+		return 3
+	}
+	return 0
+}
+
+// runOptions splits off the options, with -itd as three and -p80:80 as one with a value.
+func runOptions(words []string) (options []option, rest []string) {
+	for len(words) > 0 && strings.HasPrefix(words[0], "-") && len(words[0]) > 1 {
+		word := words[0]
+		if words = words[1:]; word == "--" {
+			break
+		}
+		for word[1] != '-' && len(word) > 2 && word[2] != '=' && among(word[:2], runSwitches) {
+			options, word = append(options, option{name: word[:2], isSwitch: true}), "-"+word[2:]
+		}
+		name, value, joined := strings.Cut(word, "=")
+		if word[1] != '-' && len(name) > 2 {
+			name, value, joined = word[:2], word[2:], true
+		}
+		isSwitch := !joined && (among(name, runSwitches) || len(words) == 0)
+		if !joined && !isSwitch {
+			value, words = words[0], words[1:]
+		}
+		options = append(options, option{name, value, isSwitch})
+	}
+	return options, words
+}
+
+var imageOfEngine = regexp.MustCompile(`vllm|sglang`)
+
+// container follows docker run into the container.
+func (r *reader) container(words, kept []string) {
+	options, rest := runOptions(words[runAt(words):])
+	if len(rest) == 0 {
+		r.failf("%s run names no image; see that each line but the last ends with a backslash", words[0])
+		return
+	}
+	command := r.commandIn(rest[0], options, rest[1:])
+	if command == nil {
+		r.leaveOut(path.Base(words[0]) + " run")
+		return
+	}
+	for _, word := range kept {
+		if among(path.Base(word), faithful) {
+			r.leaveOut(word)
+		}
+	}
+	if len(r.setup) > 0 {
+		r.notef("the lines that prepare the host's shell are left out, since they do not reach the container")
+	}
+	inner := newScope()
+	inner.box = &box{Container: host.Container{Runtime: strings.Replace(r.need(words[0], "the runtime"), "nvidia-docker", "docker", 1), Image: r.need(rest[0], "the image")}}
+	variables := r.follow(options, inner)
+	for _, name := range r.order {
+		passed := slices.ContainsFunc(variables, func(v [2]string) bool { return v[0] == name })
+		if r.vars[name].Exported && !passed && (ofEngines.MatchString(name) || strings.HasPrefix(name, "DOCKER_")) && !r.isSecretMark(r.vars[name].Str) {
+			r.notef("%s is left out, since no -e passes it to the container", name)
+		}
+	}
+	outer := r.scope
+	r.scope = inner
+	r.vars["HOME"] = scalar(r.mark(unknown{why: "$HOME is the container's own", name: "HOME", shell: "${HOME}", runs: true}))
+	for _, v := range variables {
+		if r.export(v[0], v[1]); !r.isSecret(r.vars[v[0]].Str) {
+			r.export(v[0], r.need(v[1], v[0]))
+		}
+	}
+	launched := r.launch
+	if r.run(command, nil); r.launch == launched && r.mistakes == nil {
+		r.leaveOut(path.Base(words[0]) + " run")
+	}
+	r.scope = outer
+}
+
+// commandIn returns what a container runs, or nil if that is surely no engine.
+func (r *reader) commandIn(image string, options []option, args []string) []string {
+	for _, o := range slices.Backward(options) {
+		if o.name == "--entrypoint" && o.value != "" {
+			return append([]string{o.value}, args...)
+		} else if o.name == "--entrypoint" {
+			return args
+		}
+	}
+	if len(args) == 0 {
+		return nil
+	}
+	has := func(flags string) bool {
+		return slices.ContainsFunc(args, func(arg string) bool { return among(optionName(arg), flags) })
+	}
+	name := imageOfEngine.FindString(image)
+	switch {
+	case mentionsEngine.MatchString(strings.Join(args, " ")), among(path.Base(args[0]), shells):
+		return args
+	case strings.Contains(image, "vllm-openai"):
+		return append([]string{"vllm", "serve"}, args...)
+	case args[0] == "serve" && name != "":
+		return append([]string{name}, args...)
+	case !isKnown(image):
+		r.need(image, "the image")
+		return nil
+	case isFlag(args[0]) && has("--model-path") && name != "vllm":
+		r.notef("the image's entrypoint is taken to be SGLang; if it is not, correct server.command")
+		return append([]string{"python3", "-m", "sglang.launch_server"}, args...)
+	case name == "vllm" && (isFlag(args[0]) || strings.Contains(args[0], "/") && path.Ext(args[0]) != ".sh"), isFlag(args[0]) && has("--model") && has("--tensor-parallel-size -tp --max-model-len --gpu-memory-utilization --max-num-seqs"):
+		r.notef("the image's entrypoint is taken to be vllm serve; if it is not, correct server.command")
+		return append([]string{"vllm", "serve"}, args...)
+	}
+	return nil
+}
+
+// follow fills in a container from its options, and returns its variables as names and values.
+func (r *reader) follow(options []option, inner *scope) (variables [][2]string) {
+	b := inner.box
+	var files, given []string
+	sized := slices.ContainsFunc(options, func(o option) bool { return o.name == "--shm-size" })
+	for _, o := range options {
+		device, isGPU := strings.CutPrefix(o.value, "nvidia.com/gpu=")
+		switch {
+		case among(o.name, "-e --env"):
+			given = append(given, o.value)
+		case o.name == "--env-file":
+			files = append(files, r.envFile(o.value)...)
+		case among(o.name, "-v --volume") && strings.Contains(o.value, ":"):
+			b.Volumes = append(b.Volumes, r.volume(o.value))
+		case among(o.name, "-w --workdir"):
+			inner.dir = o.value
+		case among(o.name, "-p --publish"):
+			b.published, b.dropped = append(b.published, o.value), appendNew(b.dropped, o.name)
+		case o.name == "--gpus":
+			b.gpus = r.gpuRequest(r.need(o.value, o.name))
+		case o.name == "--device" && isGPU:
+			if device != "all" {
+				b.gpus = append(b.gpus, r.need(device, o.name))
+			}
+		case among(o.name, "--entrypoint --rm"), among(o.name, "--network --net") && o.value == "host", o.name == "--ipc" && o.value == "host" && !sized:
+		case among(o.name, "-d -i -t -P -a --detach --interactive --tty --attach --name --replace --restart --publish-all --network --net --pull --cidfile"):
+			b.dropped = appendNew(b.dropped, o.name)
+		case o.isSwitch:
+			b.Args = append(b.Args, r.need(o.name, "an option of run"))
+		case strings.HasPrefix(o.name, "--"):
+			b.Args = append(b.Args, r.need(o.name+"="+o.value, o.name))
+		default:
+			b.Args = append(b.Args, o.name, r.need(o.value, o.name))
+		}
+	}
+	for _, entry := range slices.Concat(files, given) { // -e wins, wherever it stands
+		name, value, joined := strings.Cut(entry, "=")
+		if !joined {
+			r.inherit(name)
+		}
+		switch {
+		case !syntax.ValidName(r.need(name, "the name of a variable")):
+			r.failf("a variable of the container has no valid name; write each as NAME=value")
+		case joined:
+			variables = append(variables, [2]string{name, value})
+		case r.vars[name].Set || secretVariable(name, ""):
+			variables = append(variables, [2]string{name, r.variable(name)})
+		default:
+			r.notef("-e %s passes on a variable that is not set here, so it is left out; if the server needs it, add it to server.env", name)
+		}
+	}
+	return variables
+}
+
+func (r *reader) volume(spec string) string {
+	parts := strings.Split(spec, ":")
+	if parts[0] == "." || isRelative(parts[0]) {
+		parts[0] = path.Join(r.workingDir(), parts[0])
+	}
+	for i, part := range parts {
+		parts[i] = r.need(part, "a volume")
+	}
+	return strings.Join(parts, ":")
+}
+
+var (
+	deviceList = regexp.MustCompile(`device=([^"'=]+?)(?:["']|,\w+=|$)`)
+	gpuCount   = regexp.MustCompile(`^["']?(?:count=)?(\d{1,2})\b`)
+)
+
+// gpuRequest reads --gpus. It returns nil for all.
+func (r *reader) gpuRequest(request string) (gpus []string) {
+	if m := deviceList.FindStringSubmatch(request); m != nil && m[1] != "all" {
+		return strings.Split(m[1], ",")
+	} else if m := gpuCount.FindStringSubmatch(request); m != nil {
+		n, _ := strconv.Atoi(m[1])
+		for i := range n {
+			gpus = append(gpus, strconv.Itoa(i))
+		}
+	} else if !strings.Contains(request, "all") && isKnown(request) {
+		r.failf(`this form of --gpus is not understood; write all, a count, or '"device=0,1"'`)
+	}
+	return gpus
+}
+
+// contain puts a launch in its container. On the host's network, the server itself must listen where its port was published.
+func (r *reader) contain(l *Launch) {
+	l.Container = &r.box.Container
+	if len(r.box.dropped) > 0 {
+		r.notef("left out of run: %s; ringtune names and removes its containers, and puts them on the host's network", strings.Join(r.box.dropped, ", "))
+	}
+	port := cmp.Or(l.Flag("port").Text, l.Engine.Address.Port)
+	for _, published := range r.box.published {
+		rest, ok := strings.CutSuffix(strings.TrimSuffix(published, "/tcp"), ":"+port)
+		if !ok || !isKnown(rest) {
+			continue
+		}
+		colon := strings.LastIndexByte(rest, ':')
+		if outer := rest[colon+1:]; outer != port && outer != "" {
+			l.setFlag("port", outer)
+			r.notef("the server's port is now %s, where -p published it", outer)
+		}
+		if colon > 0 {
+			l.setFlag("host", strings.Trim(rest[:colon], "[]"))
+		}
+		return
+	}
+}
+
+// Flag returns the value of a flag, by its one name.
+func (l *Launch) Flag(name string) space.Value {
+	if i := slices.IndexFunc(l.Flags, func(s Setting) bool { return s.Name == name }); i >= 0 {
+		return l.Flags[i].Value
+	}
+	return space.Value{}
+}
+
+func (l *Launch) setFlag(name, value string) {
+	l.Flags = append(slices.DeleteFunc(l.Flags, func(s Setting) bool { return s.Name == name }), Setting{name, space.Scalar(value)})
+}
+
+// outside returns where a file in the container is on this machine, or "".
+func (r *reader) outside(name string) (file string) {
+	if !path.IsAbs(name) {
+		name = path.Join(r.dir, name)
+	}
+	longest := -1
+	for _, m := range r.box.Mounts(r.origin.Home) {
+		if rest, ok := strings.CutPrefix(name, m.Target); ok && (rest == "" || rest[0] == '/') && len(m.Target) > longest {
+			file, longest = m.Source+rest, len(m.Target)
+		}
+	}
+	return file
+}

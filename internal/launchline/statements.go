@@ -1,0 +1,339 @@
+package launchline
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// Limits that end a script which calls itself, or doubles a value again and again.
+const (
+	maxSteps = 20_000
+	maxDepth = 32
+)
+
+// flow is where in the script's structure the reader is.
+type flow struct {
+	guard    []unknown // the conditions around it that cannot be judged
+	branched bool      // it is under some condition, judged or not
+	inLoop   bool
+	wrappers []string // that stand before the shell, as numactl may
+	depth    int
+	locals   map[string]expand.Variable // what the function's local variables were before; nil outside one
+	leaving  string                     // exit, return, break or continue
+}
+
+func (f flow) inFunction() bool { return f.locals != nil }
+
+// under runs f in a changed flow.
+func (r *reader) under(change func(*flow), f func()) {
+	outer := r.flow
+	change(&r.flow)
+	if r.flow.depth++; r.flow.depth > maxDepth {
+		r.giveUp()
+	} else {
+		f()
+	}
+	outer.leaving = r.flow.leaving
+	r.flow = outer
+}
+
+func (r *reader) giveUp() {
+	if r.steps <= 2*maxSteps {
+		r.failf("the script is too involved to follow; give only the lines that start the server")
+	}
+	r.steps = 2*maxSteps + 1
+}
+
+func (r *reader) fits(values ...string) bool {
+	size := 0
+	for _, value := range values {
+		size += len(value) + 1
+	}
+	if size > MaxSize {
+		r.giveUp()
+	}
+	return size <= MaxSize
+}
+
+func (r *reader) script(text string) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err == nil {
+		r.statements(file.Stmts)
+		return
+	}
+	cause := "it uses another shell's syntax"
+	if bad, ok := errors.AsType[syntax.ParseError](err); ok {
+		if cause = bad.Text; !r.pinned {
+			r.line = int(bad.Pos.Line())
+		}
+	} else if bad, ok := errors.AsType[syntax.LangError](err); ok && !r.pinned {
+		r.line = int(bad.Pos.Line())
+	}
+	r.failf("this is not valid bash (%s); check its quotes and brackets, and fill in any <placeholder>", cause)
+}
+
+// nested reads the text that eval or bash -c is given.
+func (r *reader) nested(text string) {
+	pinned := r.pinned
+	r.pinned = true
+	r.under(func(*flow) {}, func() { r.script(text) })
+	r.pinned = pinned
+}
+
+func (r *reader) statements(list []*syntax.Stmt) {
+	for _, s := range list {
+		r.statement(s)
+	}
+}
+
+func (r *reader) statement(s *syntax.Stmt) {
+	if r.steps++; r.steps > maxSteps {
+		r.giveUp()
+		return
+	}
+	if r.flow.leaving != "" {
+		return
+	}
+	r.line = r.lineOf(s)
+	launched := r.launch != nil
+	if r.box != nil && !launched && plumbed(s) && !mentionsEngine.MatchString(r.source(s).shell) && len(namesIn(s)) == 0 {
+		r.prepare(r.source(s))
+		return
+	}
+	switch c := s.Cmd.(type) {
+	case *syntax.CallExpr:
+		r.call(c)
+	case *syntax.DeclClause:
+		r.declare(c)
+	case *syntax.Block:
+		r.statements(c.Stmts)
+	case *syntax.Subshell:
+		r.subshell(func() { r.statements(c.Stmts) })
+	case *syntax.FuncDecl:
+		r.functions[c.Name.Value] = c.Body
+	case *syntax.TimeClause:
+		if c.Stmt != nil {
+			r.statement(c.Stmt)
+		}
+	case *syntax.BinaryCmd:
+		r.binary(c)
+	case *syntax.IfClause:
+		r.ifClause(c)
+	case *syntax.CaseClause:
+		r.caseClause(c)
+	case *syntax.ForClause:
+		r.forClause(c)
+	case *syntax.WhileClause:
+		r.whileClause(c)
+	case *syntax.ArithmCmd, *syntax.LetClause:
+		r.forget(namesIn(c), "arithmetic")
+	case *syntax.CoprocClause:
+		r.statement(c.Stmt)
+	}
+	if !launched && r.launch != nil {
+		r.checkRedirections(s)
+	}
+}
+
+// plumbed reports whether a command has pipes, redirections or an &, which its words alone do not show.
+func plumbed(s *syntax.Stmt) bool {
+	pipe, ok := s.Cmd.(*syntax.BinaryCmd)
+	return ok && (pipe.Op == syntax.Pipe || pipe.Op == syntax.PipeAll) || len(s.Redirs) > 0 || s.Background
+}
+
+func (r *reader) checkRedirections(s *syntax.Stmt) {
+	for _, redirect := range s.Redirs {
+		if redirect.Op == syntax.RdrIn && redirect.Word.Lit() != "/dev/null" {
+			r.line = r.lineOf(redirect)
+			r.failf("bash reads < as a redirection; if it begins a <placeholder>, fill that in")
+		}
+	}
+	if len(s.Redirs) > 0 || s.Background {
+		r.notef("the redirection or & is left out, since ringtune keeps each launch's log and waits for it")
+	}
+}
+
+func (r *reader) subshell(f func()) {
+	r.apart(f)
+	r.flow.leaving = ""
+}
+
+// forget makes variables unknown that a command may have changed.
+func (r *reader) forget(names []string, by string) {
+	for _, name := range names {
+		if syntax.ValidName(name) {
+			_ = r.Set(name, scalar(r.unknowable("%s is set by %s, which is not followed", name, by)))
+		}
+	}
+}
+
+func (r *reader) call(c *syntax.CallExpr) {
+	words := r.fields(c.Args...)
+	assign := func(export bool) {
+		for _, a := range c.Assigns {
+			r.assign(a, export)
+		}
+	}
+	switch {
+	case len(words) == 0:
+		assign(false)
+	case len(c.Assigns) == 0:
+		r.command(words)
+	default:
+		r.apart(func() {
+			guard := r.flow.guard
+			r.flow.guard = nil // these hold wherever the command runs
+			assign(true)
+			r.flow.guard = guard
+			steps := len(r.setup)
+			if r.command(words); len(r.setup) > steps && !slices.Contains(words, "eval") {
+				r.leaveOut(words[0])
+			}
+		})
+	}
+}
+
+func (r *reader) function(body *syntax.Stmt, args []string) {
+	params, locals := r.params, map[string]expand.Variable{}
+	r.params = args
+	r.under(func(f *flow) { f.locals = locals }, func() { r.statement(body) })
+	maps.Copy(r.vars, locals)
+	if r.params = params; r.flow.leaving == "return" {
+		r.flow.leaving = ""
+	}
+}
+
+func (r *reader) binary(c *syntax.BinaryCmd) {
+	if c.Op == syntax.Pipe || c.Op == syntax.PipeAll {
+		r.subshell(func() { r.statement(c.X) })
+		r.subshell(func() { r.statement(c.Y) })
+		return
+	}
+	holds := yes // of a command that is no test: the script works today
+	if r.isTest(c.X) {
+		holds = r.judge(c.X)
+	} else if first, ok := c.X.Cmd.(*syntax.BinaryCmd); ok && first.Op == syntax.AndStmt && r.isTest(first.X) { // test && this || that
+		r.branch(r.judge(first.X), first.X, func() {
+			if r.statement(first.Y); c.Op == syntax.AndStmt {
+				r.statement(c.Y)
+			}
+		}, func() {
+			if c.Op == syntax.OrStmt {
+				r.statement(c.Y)
+			}
+		})
+		return
+	} else if r.statement(c.X); c.Op == syntax.AndStmt {
+		r.statement(c.Y)
+		return
+	}
+	then, otherwise := func() { r.statement(c.Y) }, func() {}
+	if c.Op == syntax.OrStmt {
+		then, otherwise = otherwise, then
+	}
+	r.branch(holds, c.X, then, otherwise)
+}
+
+// branch follows one way, or both where the condition cannot be judged.
+func (r *reader) branch(holds verdict, condition *syntax.Stmt, then, otherwise func()) {
+	switch holds {
+	case yes:
+		r.under(func(f *flow) { f.branched = true }, then)
+	case no:
+		r.under(func(f *flow) { f.branched = true }, otherwise)
+	default:
+		guard := r.source(&syntax.Stmt{Cmd: condition.Cmd, Redirs: condition.Redirs, Negated: condition.Negated})
+		r.perhaps(guard, then)
+		guard.shell = "! { " + guard.shell + "; }"
+		r.perhaps(guard, otherwise)
+	}
+}
+
+func (r *reader) perhaps(guard unknown, f func()) {
+	r.under(func(f *flow) { f.guard, f.branched = append(slices.Clone(f.guard), guard), true }, f)
+}
+
+func (r *reader) ifClause(c *syntax.IfClause) {
+	if c == nil {
+		return
+	}
+	if len(c.Cond) == 0 {
+		r.statements(c.Then)
+		return
+	}
+	last := c.Cond[len(c.Cond)-1]
+	r.statements(c.Cond[:len(c.Cond)-1])
+	r.branch(r.judge(last), last, func() { r.statements(c.Then) }, func() { r.ifClause(c.Else) })
+}
+
+func (r *reader) caseClause(c *syntax.CaseClause) {
+	subject := r.literal(c.Word)
+	sure := true
+	for _, item := range c.Items {
+		holds := no
+		for _, pattern := range item.Patterns {
+			holds = holds.or(r.matches(subject, pattern))
+		}
+		switch {
+		case holds == no:
+		case holds == yes && sure && item.Op == syntax.Break:
+			r.under(func(f *flow) { f.branched = true }, func() { r.statements(item.Stmts) })
+			return
+		default:
+			sure = false
+			r.perhaps(unknown{why: "the case that it stands in cannot be judged here"}, func() { r.statements(item.Stmts) })
+		}
+	}
+}
+
+func (r *reader) forClause(c *syntax.ForClause) {
+	loop, ok := c.Loop.(*syntax.WordIter)
+	if !ok {
+		r.unknownLoop(c.Do)
+		return
+	}
+	items := r.params
+	if loop.InPos.IsValid() {
+		items = r.fields(loop.Items...)
+	}
+	if all := strings.Join(items, ""); len(r.within(all)) > 0 || strings.ContainsAny(all, "*?") {
+		r.forget([]string{loop.Name.Value}, "a loop")
+		r.unknownLoop(c.Do)
+		return
+	}
+	for _, item := range items {
+		if r.steps > maxSteps {
+			return
+		}
+		r.set(loop.Name.Value, item, false)
+		r.under(func(f *flow) { f.inLoop = true }, func() { r.statements(c.Do) })
+		if left := r.flow.leaving; among(left, "break continue") {
+			if r.flow.leaving = ""; left == "break" {
+				return
+			}
+		}
+	}
+}
+
+func (r *reader) whileClause(c *syntax.WhileClause) {
+	skipped := no
+	if c.Until {
+		skipped = yes
+	}
+	var holds verdict
+	r.under(func(f *flow) { f.inLoop = true }, func() { holds = r.judge(c.Cond[len(c.Cond)-1]) })
+	if holds != skipped {
+		r.unknownLoop(c.Do)
+	}
+}
+
+func (r *reader) unknownLoop(body []*syntax.Stmt) {
+	r.under(func(f *flow) { f.inLoop = true }, func() {
+		r.perhaps(unknown{why: "the loop that it stands in is not followed"}, func() { r.statements(body) })
+	})
+}

@@ -1,0 +1,191 @@
+package launchline
+
+import (
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+
+	"github.com/ringtune/ringtune/internal/engine"
+)
+
+// What may stand before the engine.
+const (
+	shells = "sh bash dash zsh"
+	// needless are for keeping a server alive by hand.
+	needless = "exec nohup command setsid stdbuf time timeout unbuffer screen tmux"
+	faithful = "numactl taskset nice ionice chrt prlimit uv uvx conda mamba micromamba poetry pipenv pixi pdm"
+	remote   = "ssh kubectl docker podman nerdctl sbatch xargs parallel watch su runuser"
+	// talkers only mention an engine, as in pkill -f "vllm serve".
+	talkers = "echo printf pkill pgrep killall grep egrep logger cat sed awk trap alias which type pip pip3 test ["
+)
+
+var python = regexp.MustCompile(`^python[\d.]*$`)
+
+// engineAt returns the engine that some words start, and how many of them come before its arguments.
+func engineAt(words []string) (e *engine.Engine, n int) {
+	program := path.Base(words[0])
+	if among(program, "vllm sglang") && len(words) > 1 && words[1] == "serve" {
+		return engine.Find(program), 2
+	}
+	m := slices.Index(words, "-m")
+	if m < 1 || m+1 == len(words) || !python.MatchString(program) && isKnown(program) || m > 1 && !strings.HasPrefix(words[1], "-") {
+		return nil, 0
+	}
+	switch module := words[m+1]; {
+	case module == "sglang.launch_server":
+		return engine.Find("sglang"), m + 2
+	case module == "vllm.entrypoints.openai.api_server":
+		return engine.Find("vllm"), m + 2
+	case module == "vllm.entrypoints.cli.main" && m+2 < len(words) && words[m+2] == "serve":
+		return engine.Find("vllm"), m + 3
+	}
+	return nil, 0
+}
+
+var mentionsEngine = regexp.MustCompile(`\b(vllm|sglang)\s+serve\b|sglang\.launch_server|vllm\.entrypoints\.(openai|cli)`)
+
+// wrapped returns where in some words the command that they wrap begins, or -1.
+func wrapped(words []string) int {
+	for i := 1; i < len(words); i++ {
+		rest, program := words[i:], path.Base(words[i])
+		if e, _ := engineAt(rest); e != nil || runAt(rest) > 0 || scriptAt(rest) > 0 || program == "env" && len(rest) > 1 && assignment.MatchString(rest[1]) ||
+			among(program, "numactl taskset nohup") || among(program, faithful) && len(rest) > 1 && rest[1] == "run" {
+			return i
+		}
+	}
+	return -1
+}
+
+var commandOption = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
+
+// scriptAt returns the place of the script in bash -c SCRIPT, or 0.
+func scriptAt(words []string) int {
+	if i := slices.IndexFunc(words, commandOption.MatchString); among(path.Base(words[0]), shells) && i > 0 && i+1 < len(words) {
+		return i + 1
+	}
+	return 0
+}
+
+// run looks for an engine behind a command's wrappers. kept are those of them that the campaign's command needs too.
+func (r *reader) run(words, kept []string) {
+	if len(words) == 0 {
+		return
+	}
+	program, next := path.Base(words[0]), wrapped(words)
+	mentioned := mentionsEngine.MatchString(strings.Join(words, " "))
+	switch e, n := engineAt(words); {
+	case e != nil:
+		r.start(e, slices.Concat(r.flow.wrappers, kept, words[:n]), words[n:])
+	case program == "env":
+		r.apart(func() { r.run(r.environment(words[1:]), kept) })
+	case runAt(words) > 0 && r.box == nil:
+		r.container(words, kept)
+	case scriptAt(words) > 0:
+		r.shell(words, kept)
+	case among(program, "exec nohup") && len(words) > 1 && !strings.HasPrefix(words[1], "-"):
+		r.run(words[1:], kept)
+	case among(program, talkers) || next < 0 && !mentioned:
+		r.other(words)
+	case program == "tmux" && next < 0 && slices.ContainsFunc(words, mentionsEngine.MatchString):
+		r.leaveOut(program)
+		r.subshell(func() { r.nested(words[slices.IndexFunc(words, mentionsEngine.MatchString)]) })
+	case among(program, remote) || next < 0:
+		if !mentioned {
+			r.other(words)
+			return
+		}
+		r.failf("%s starts the server in a way that init cannot follow; give the server's own command, and say where it runs with --host or under hosts (docs/hosts.md)", program)
+	case among(program, needless+" sudo srun"):
+		r.drop(words[:next], func() { r.run(words[next:], kept) })
+	default:
+		if !among(program, faithful) {
+			r.notef("%s is kept before the engine; it must stay in the foreground and pass its arguments on", program)
+		}
+		r.run(words[next:], slices.Concat(kept, words[:next]))
+	}
+}
+
+// drop leaves a wrapper out, all but the variables that it sets.
+func (r *reader) drop(wrapper []string, rest func()) {
+	switch program := path.Base(wrapper[0]); program {
+	case "sudo":
+		r.notef("sudo is left out, so the user that ringtune logs in as must be able to start the server")
+	case "srun":
+		r.notef("srun is left out; to take nodes from Slurm, put a slurm entry in hosts (docs/slurm.md)")
+	default:
+		r.leaveOut(program)
+	}
+	r.apart(func() {
+		for _, word := range wrapper {
+			if m := assignment.FindStringSubmatch(word); m != nil {
+				r.export(m[1], m[2])
+			}
+		}
+		rest()
+	})
+}
+
+// export sets a variable for the command at hand, whatever conditions that is under.
+func (r *reader) export(name, value string) {
+	v := scalar(r.conceal(name, value))
+	v.Exported = true
+	r.put(name, v)
+}
+
+// environment follows the arguments of env, and returns its command.
+func (r *reader) environment(args []string) []string {
+	for ; len(args) > 0; args = args[1:] {
+		switch m := assignment.FindStringSubmatch(args[0]); {
+		case m != nil:
+			r.export(m[1], m[2])
+		case among(args[0], "-u --unset") && len(args) > 1:
+			args = args[1:]
+			r.put(args[0], expand.Variable{Exported: true})
+		case strings.HasPrefix(args[0], "--unset="):
+			r.put(strings.TrimPrefix(args[0], "--unset="), expand.Variable{Exported: true})
+		case among(args[0], "-C --chdir") && len(args) > 1:
+			args = args[1:]
+			r.changeDir([]string{args[0]})
+		case args[0] == "--":
+		case strings.HasPrefix(args[0], "-"):
+			r.failf("%s stands where a command should; begin with the program, and give env no option but -u and -C", optionName(args[0]))
+			return nil
+		default:
+			return args
+		}
+	}
+	return nil
+}
+
+func optionName(word string) string {
+	name, _, _ := strings.Cut(word, "=")
+	return name
+}
+
+// shell reads the script of bash -c, which sees only what was exported.
+func (r *reader) shell(words, kept []string) {
+	at := scriptAt(words)
+	if strings.Contains(words[at-1], "l") || slices.Contains(words[:at], "-l") || slices.Contains(words[:at], "--login") {
+		r.notef("the login shell is left out; if the server needs your profile, source it in server.setup")
+	}
+	r.subshell(func() {
+		maps.DeleteFunc(r.vars, func(_ string, v expand.Variable) bool { return !v.Exported })
+		r.params = words[min(at+2, len(words)):]
+		r.under(func(f *flow) { f.wrappers = slices.Concat(f.wrappers, kept) }, func() { r.nested(words[at]) })
+	})
+}
+
+// other deals with a command that starts no engine. A new container has nothing of what such a command left behind, so there it stays.
+func (r *reader) other(words []string) {
+	if r.box != nil && r.launch == nil && !among(words[0], "echo printf sleep nvidia-smi") {
+		step := r.quoted(words...)
+		step.runs, r.anchored = true, true
+		r.prepare(step)
+		return
+	}
+	r.leaveOut(path.Base(words[0]))
+}

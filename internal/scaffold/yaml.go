@@ -1,0 +1,87 @@
+package scaffold
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/ringtune/ringtune/space"
+)
+
+// page is YAML written line by line, since no encoder keeps comments where people put them.
+type page struct{ strings.Builder }
+
+const commentColumn = 56
+
+func (p *page) linef(indent int, format string, args ...any) {
+	fmt.Fprintf(p, "%s%s\n", strings.Repeat("  ", indent), fmt.Sprintf(format, args...))
+}
+
+func (p *page) remarked(indent int, line, remark string) {
+	p.linef(indent, "%-*s # %s", commentColumn-2*indent, line, remark)
+}
+
+// list writes short items on one line, and long ones each on its own.
+func (p *page) list(indent int, key string, items []string) {
+	if line := key + ": " + flow(items); len(line) <= 100 {
+		p.linef(indent, "%s", line)
+		return
+	}
+	p.linef(indent, "%s:", key)
+	for _, item := range items {
+		p.linef(indent+1, "- %s", text(item))
+	}
+}
+
+var (
+	plain   = regexp.MustCompile(`^(?:[A-Za-z_/]|--?[A-Za-z])[\w./@+=-]*$`)
+	decimal = regexp.MustCompile(`^-?(0|[1-9]\d{0,14})(\.\d+)?$`)
+	// misread are the words that this or another version of YAML takes for something else.
+	misread = strings.Fields("true false yes no on off y n null")
+)
+
+// text writes a string so that it is read back as it is, in a list too.
+func text(s string) string {
+	switch {
+	case plain.MatchString(s) && !slices.Contains(misread, strings.ToLower(s)):
+		return s
+	case strings.Contains(s, `"`) && !strings.ContainsFunc(s, func(c rune) bool { return !unicode.IsPrint(c) }):
+		return "'" + strings.ReplaceAll(s, "'", "''") + "'"
+	}
+	return strconv.Quote(s)
+}
+
+func flow(items []string) string {
+	var written []string
+	for _, item := range items {
+		written = append(written, text(item))
+	}
+	return "[" + strings.Join(written, ", ") + "]"
+}
+
+func value(v space.Value) string {
+	switch {
+	case v.Kind == space.Unset:
+		return "unset"
+	case v.Kind == space.Secret:
+		return "{secret: " + text(v.Text) + "}"
+	case v.Kind == space.List:
+		return flow(v.Args())
+	case v.Kind == space.Switch, v.Kind == space.Number && decimal.MatchString(v.Text):
+		return v.Text
+	case v.Text == "unset":
+		return "!!str unset"
+	}
+	return text(v.Text)
+}
+
+func choices(values []space.Value) string {
+	var written []string
+	for _, v := range values {
+		written = append(written, value(v))
+	}
+	return "[" + strings.Join(written, ", ") + "]"
+}
