@@ -62,7 +62,7 @@ func (p *page) mark(into plot, t record.Trial, sound bool, at chart.Point) {
 
 func (p *page) series(marks plot) []chart.Series {
 	all := []chart.Series{
-		{Name: "best so far", Style: chart.Steps}, {Name: "failed", Style: chart.Cross},
+		{Name: "best yet", Style: chart.Steps}, {Name: "failed", Style: chart.Cross},
 		{Name: "stopped early" + only(len(p.r.Goal.Limits) > 0, " or missed a limit"), Style: chart.Hollow},
 		{Name: "trial", Style: chart.Solid}, {Name: "baseline", Style: chart.Square}, {Name: "recommended", Style: chart.Diamond},
 	}

@@ -1,6 +1,7 @@
 package reports
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -27,31 +28,24 @@ func (p *page) choices() {
 	if len(front.All) < 2 || len(front.Metrics) < 2 {
 		return
 	}
-	var rows [][]string
-	var purposes []string
+	var best []analysis.Choice
 	for _, metric := range front.Metrics {
-		rows = append(rows, append([]string{"**" + purpose(metric) + "**"}, p.choiceRow(p.bestFor(metric))...))
-		if metric != "output_tok_s" {
-			purposes = append(purposes, purpose(metric))
-		}
+		best = append(best, p.bestFor(metric))
 	}
-	header := slices.Concat([]string{"Trial:", "Host", "Level"}, each(front.Metrics, func(m string) string { return code(m) + ":" }), []string{"Note", "Changes"})
-	p.block("## Best for %s", strings.Join(purposes, " and for "))
-	p.table(append([]string{"Best for"}, header...), rows)
-	p.block("These are for the workload %s, and each rests on one launch. For its command, use `ringtune export DIR --trial N`.", code(p.r.Goal.Workload))
+	purposes := each(front.Metrics, purpose)
+	p.block("## Best for %s", strings.Join(slices.DeleteFunc(slices.Clone(purposes), func(s string) bool { return s == "throughput" }), " and for "))
+	p.block("These are for the workload %s, and each rests on one launch. For a trial's command, use `ringtune export DIR --trial N`.", code(p.r.Goal.Workload))
+	p.choiceTable(best, purposes)
 	p.chart(latencyChart, p.drawLatency)
 	p.chart(powerChart, p.drawPower)
 	if len(front.Points) < 2 {
 		return
 	}
 	p.fold("Trade-offs in between", func() {
-		var rows [][]string
-		for _, c := range front.Thinned(maxFront) {
-			rows = append(rows, p.choiceRow(c))
-		}
+		shown := front.Thinned(maxFront)
 		p.block("No other trial beats these on every figure at once.")
-		p.table(header, rows)
-		p.leftOut(len(front.Points) - len(rows))
+		p.choiceTable(shown, make([]string, len(shown)))
+		p.leftOut(len(front.Points) - len(shown))
 	})
 }
 
@@ -65,16 +59,29 @@ func (f findings) bestFor(metric string) analysis.Choice {
 	return f.front.Best(f.r.Goal, metric)
 }
 
-func (p *page) choiceRow(c analysis.Choice) []string {
+func (p *page) choiceTable(choices []analysis.Choice, purposes []string) {
 	levels := slices.ContainsFunc(p.r.Trials, func(t record.Trial) bool { return len(t.Results) > 1 })
-	row := []string{trialLink(c.Trial, ""), only(len(p.r.Hosts()) > 1, code(c.Trial.Slot)), only(levels, code(c.Result.Name()))}
-	row = append(row, each(p.front.Metrics, c.Result.Figure)...)
-	caveats := []string{only(c.Misses(p.r.Goal), "misses a limit"), only(c.Result.Cut, "short window, output unchecked"), only(gaveWay(c.Trial, p.v.Finals), didNotHold)}
-	changes := changed(p.r, c.Trial)
-	if p.won() && p.recommended(c.Trial) {
-		changes = "as recommended"
+	var rows [][]string
+	var notes []string
+	for i, c := range choices {
+		t := c.Trial
+		caveats := slices.DeleteFunc([]string{only(c.Misses(p.r.Goal), "misses a limit"), only(c.Result.Cut, "short window, output unchecked")}, func(s string) bool { return s == "" })
+		rows = append(rows, slices.Concat(
+			[]string{purposes[i], trialLink(t, ""), only(len(p.r.Hosts()) > 1, code(t.Slot)), only(levels, code(c.Result.Name()))},
+			each(p.front.Metrics, c.Result.Figure), []string{strings.Join(caveats, "; ")},
+		))
+		note := described(t, only(p.disproved(t), didNotHold), cmp.Or(only(p.won() && p.recommended(t), "the command above"), changed(p.r, t)))
+		if !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
 	}
-	return append(row, strings.Join(slices.DeleteFunc(caveats, func(s string) bool { return s == "" }), "; "), changes)
+	p.table(slices.Concat([]string{"Best for", "Trial:", "Host", "Level"}, each(p.front.Metrics, func(m string) string { return code(m) + ":" }), []string{"Note"}), rows)
+	p.list(notes)
+}
+
+// disproved reports whether a trial was a finalist, and then fell or was no better than the baseline.
+func (f findings) disproved(t record.Trial) bool {
+	return gaveWay(t, f.v.Finals) || f.v.Kind == analysis.NoWinner && f.v.Result != nil && f.v.Result.Finalist.Number == t.Number
 }
 
 // recommended reports whether a trial launched the settings that the verdict recommends.

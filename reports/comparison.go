@@ -45,13 +45,12 @@ func (p *page) comparison() {
 	if i := slices.IndexFunc(levels, func(l level) bool { return l.Name() == decisive }); i >= 0 {
 		p.levelTable(levels[i])
 	}
-	levels = levels[:min(len(levels), maxOpen)]
 	p.fold("Every figure of the other levels", func() {
-		for _, l := range levels {
-			if l.Name() != decisive {
-				p.levelTable(l)
-			}
+		others := slices.DeleteFunc(slices.Clone(levels), func(l level) bool { return l.Name() == decisive })
+		for _, l := range others[:min(len(others), maxOpen)] {
+			p.levelTable(l)
 		}
+		p.leftOut(len(others) - maxOpen)
 	})
 	p.fold("What the GPUs and the engine showed", func() { p.readings(levels) })
 }
@@ -191,7 +190,7 @@ func (p *page) readings(levels []level) {
 			add(code("engine."+name), l.before.EngineFigure(name), l.after.EngineFigure(name))
 		}
 	}
-	p.table(slices.Concat([]string{"Level", "Reading"}, p.sides()), rows)
+	p.table(append([]string{"Level", "Reading"}, each(p.sides(), func(side string) string { return strings.TrimSuffix(side, ":") })...), rows)
 }
 
 // typical averages each metric over some launches of one configuration. The rest of a result is the last launch's.

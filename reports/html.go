@@ -5,7 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"html"
-	"regexp"
+	"slices"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
@@ -33,9 +33,6 @@ const htmlHead = `<!DOCTYPE html>
 <main>
 `
 
-// longCell finds the cells that hold a sentence or a list. They alone wrap, so that a figure keeps its unit.
-var longCell = regexp.MustCompile(`(?m)^<td( align="\w+")?>(.{60,})</td>$`)
-
 // HTML returns the same report as Markdown, as one file that needs no other, no network and no script.
 func HTML(r *record.Record) ([]byte, error) {
 	converter := goldmark.New( // it passes on no HTML that it finds in Markdown
@@ -51,9 +48,7 @@ func HTML(r *record.Record) ([]byte, error) {
 		}
 	}
 	title := Plain(r.Name) + only(r.Simulated, " (simulated)") + ": ringtune report"
-	out := fmt.Appendf(nil, htmlHead, html.EscapeString(title), stylesheet)
-	out = append(out, longCell.ReplaceAll(body.Bytes(), []byte(`<td$1 class="long">$2</td>`))...)
-	return append(out, "</main>\n</body>\n</html>\n"...), nil
+	return slices.Concat(fmt.Appendf(nil, htmlHead, html.EscapeString(title), stylesheet), body.Bytes(), []byte("</main>\n</body>\n</html>\n")), nil
 }
 
 // unlinker keeps only the text of a link, since the run's files do not travel with the page.

@@ -56,6 +56,22 @@ func TestWorthFindsThePlantedEffects(t *testing.T) {
 	}
 }
 
+func TestEveryDifferenceIsListed(t *testing.T) {
+	r := newRig("a").night(winner).ended(t)
+	r.Params[0].Name, r.Origin["spec.n"] = "spec.n", r.Origin["batch"]
+	r.Params[2].Options["fast"] = space.Config{Model: "m2"}
+	for i := range r.Trials {
+		trial := &r.Trials[i]
+		n := trial.Point["batch"]
+		trial.Point["spec.n"], trial.Config.Env = n, nil
+		trial.Config.Flags = map[string]space.Value{"spec": space.Scalar(`{"n":` + n.Text + "}"), "derived": n}
+		if trial.Point["transport"].Text == "fast" {
+			trial.Config.Model = "m2"
+		}
+	}
+	testkit.Contains(t, string(Markdown(r)), "| `spec.n` | `1` | `4` | about **+", "| ↳ `model` | `m` | `m2` |  |\n| `derived` | `1` | `4` | follows from another |\n\n")
+}
+
 var states = map[string]struct {
 	build      func(testing.TB) *record.Record
 	has, lacks []string
@@ -96,7 +112,7 @@ var states = map[string]struct {
 			g.confirm(g.search(point(1, "plain", "b"), func(o *record.Outcome) { o.Results[0].Metrics["output_tok_s"] = 1100 }), point(1, "plain", "b"))
 			return g.ended(t)
 		},
-		has: []string{"No clear winner", "This starts the baseline", "--idle a", "Raise `confirm.launches`", "| **throughput** | [1]"}, lacks: []string{"worse", "Estimated worth"}, charts: 3,
+		has: []string{"No clear winner", "This starts the baseline", "--idle a", "Raise `confirm.launches`", "| throughput | [1]", "- Trial 2 (did not hold up when launched again): `idle=b`"}, lacks: []string{"worse", "Estimated worth"}, charts: 3,
 	},
 	"no trial meets the limits": {
 		build: func(t testing.TB) *record.Record {
@@ -115,7 +131,7 @@ var states = map[string]struct {
 			g.Goal, g.Origin = goal.Goal{Ref: goal.Ref{Workload: "w", Metric: "tpot.p50"}, Minimize: true}, point(4, "fast", "a")
 			return g.night(point(1, "plain", "a")).ended(t)
 		},
-		has: []string{"| `batch` | `4` | `1` | about **-3", "It is **worse** in `output_tok_s`, `tokens_per_joule`.", "| **latency** | [2]", "bottom edge"}, charts: 4,
+		has: []string{"| `batch` | `4` | `1` | about **-3", "It is **worse** in `output_tok_s`, `tokens_per_joule`.", "| latency | [2]", "bottom edge"}, charts: 4,
 	},
 	"several hosts, nodes and workloads": {
 		build: func(t testing.TB) *record.Record {
@@ -131,8 +147,8 @@ var states = map[string]struct {
 		},
 		has: []string{
 			"at 3 of the 3 levels", "| `chat@4` |", "### w at a concurrency of 128", "### chat at 4 requests a second", "On node 1:", "2 nodes of 8 x GPU",
-			"2.28.3 (loaded; 2.27.7 was expected)", "| `b`, node 1 (`n1`) | PCIe only | 8 x infiniband | `NCCL_PROTO=LL` from `/etc/nccl.conf` |",
-			"| **2** | NODE | NODE | X | PIX | SYS |", "1 value is inert", "| `NCCL_Y` |", "- `b`: yes; after trial",
+			"2.28.3 (loaded; 2.27.7 was expected)", "| `n1`, node 1 of `b` | PCIe only | 8 x infiniband | `NCCL_PROTO=LL` from `/etc/nccl.conf` |",
+			"| **2** | NODE | NODE | X | PIX | SYS |", "1 value is inert", "| `NCCL_Y` |", "yes.** On `a` after trial 21, `b` after trial 14, the server's",
 		},
 		charts: 4,
 	},
@@ -146,7 +162,7 @@ var states = map[string]struct {
 			r.Ending, r.Trials[2].State = "", record.Running
 			return r
 		},
-		has: []string{"unconfirmed", "1 running", "the whole gain", "**Hosts left clean: not yet.** The run is in progress."}, lacks: []string{"Raise the budget"}, charts: 3,
+		has: []string{"unconfirmed", "1 running", "the whole gain", "**Hosts left clean: not yet.** On `a`, the run is in progress."}, lacks: []string{"Raise the budget"}, charts: 3,
 	},
 }
 
@@ -204,7 +220,7 @@ func TestBestChoicesMeetTheLimits(t *testing.T) {
 	g.search(winner, frugal(2))
 	g.search(point(2, "fast", "a"), frugal(1))
 	g.search(point(2, "fast", "b"), func(o *record.Outcome) { o.Results[0].Cut, o.Results[0].Metrics["tpot.p50"] = true, 0.001 })
-	testkit.Contains(t, string(Markdown(g.ended(t))), "| **latency** | [3]", "| **energy** | [2]")
+	testkit.Contains(t, string(Markdown(g.ended(t))), "| latency | [3]", "| energy | [2]")
 }
 
 func TestFailuresAreGroupedByCause(t *testing.T) {
@@ -228,7 +244,7 @@ func TestCleanupClaimsOnlyWhatWasVerified(t *testing.T) {
 		return func(o *record.Outcome) { o.Cleanup = checks }
 	}
 	clean, held := host.Cleanup{Processes: host.Gone, GPUMemory: host.Gone}, host.Cleanup{Processes: host.Gone, GPUMemory: host.Left, Detail: "GPU 1 holds 9 MiB"}
-	const after = ".** On `a`, after trial 2, its last, "
+	const after = ".** On `a` after trial 2, "
 	for want, build := range map[string]func(*rig){
 		"yes" + after + "the server's processes were gone, and the GPUs' memory was back": func(g *rig) { g.search(winner) },
 		"no" + after + "on node 1, GPU 1 holds 9 MiB":                                     func(g *rig) { g.search(winner, found(clean, held)) },
@@ -255,7 +271,7 @@ func TestCleanupClaimsOnlyWhatWasVerified(t *testing.T) {
 	g := newRig("a", "b")
 	g.baselines()
 	g.run(record.Trial{Phase: record.Search, Slot: "b", Point: winner}, found(held))
-	testkit.Contains(t, string(Markdown(g.ended(t))), "**Hosts left clean: no.**\n\n- `b`: no; ", "- `a`: yes; ")
+	testkit.Contains(t, string(Markdown(g.ended(t))), "**Hosts left clean: no.**", "- On `b` after trial 3, GPU 1 holds 9 MiB.\n- On `a` after trial 1, the server's processes were gone")
 }
 
 func TestChartsAreReplacedAndRemoved(t *testing.T) {

@@ -43,7 +43,7 @@ func (p *page) ranking() {
 		rows = append(rows, []string{
 			place, trialLink(t, ""), slot, objective, gain(r, t), level,
 			result.Figure("output_tok_s"), result.Figure("total_tok_s"), result.Figure("power_w"),
-			result.Figure("ttft.p50"), result.Figure("tpot.p50"), prose(remark(t, p.v.Finals)), changed(r, t),
+			result.Figure("ttft.p50"), result.Figure("tpot.p50"),
 		})
 	}
 	if len(r.Hosts()) > 1 {
@@ -51,8 +51,9 @@ func (p *page) ranking() {
 	}
 	p.table([]string{
 		"Rank:", "Trial:", "Host", code(r.Goal.Metric) + ":", "Against baseline:", "Level",
-		"Output:", "Total:", "Power:", "TTFT p50:", "TPOT p50:", "Note", "Changes",
+		"Output:", "Total:", "Power:", "TTFT p50:", "TPOT p50:",
 	}, rows)
+	p.list(each(ranked[:min(len(ranked), maxFolded)], func(t record.Trial) string { return described(t, remark(t, p.v.Finals), changed(r, t)) }))
 }
 
 // tier puts the trials that were stopped after those with an objective, and those that missed a limit last.
@@ -94,6 +95,11 @@ func changed(r *record.Record, t record.Trial) string {
 		return "baseline"
 	}
 	return codes(Changes(r, t))
+}
+
+// described goes under a table of figures, which a column of settings would make too wide to read.
+func described(t record.Trial, note, settings string) string {
+	return fmt.Sprintf("Trial %d%s: %s", t.Number, only(note != "", " ("+prose(note)+")"), cmp.Or(settings, "as the baseline"))
 }
 
 func trialLink(t record.Trial, file string) string {

@@ -53,7 +53,7 @@ func TestAConfirmedNight(t *testing.T) {
 	testkit.Contains(t, string(Markdown(r)),
 		"**Trial 14 is best, with w.output_tok_s of 6.01 tok/s against the baseline's 2 tok/s (+200.3%, 95% interval +174.7% to +228.2%), confirmed by 3 launches of each.**",
 		"trial 2 also had `idle=b`, which did not help", "| `output_tok_s` | 2 tok/s | 6.01 tok/s | +200.3% |",
-		"Trial [11](trials/011/) gave way at trial [12]", "did not hold up when launched again | `batch=9` `idle=b`",
+		"Trial [11](trials/011/) gave way at trial [12]", "did not hold up when launched again): `batch=9` `idle=b`",
 		"noise is 3.9%", "no drift", "a soak of 1m0s", "higher is better", "Made no difference: `idle`",
 		"stopped early: it was clearly behind trial 5", "| `kv=fp8` | `cuda_error` | pruned |")
 	asJSON, err := JSON(r)
@@ -101,5 +101,18 @@ func TestBestScriptGoesWhenNoTrialQualifies(t *testing.T) {
 	}
 	if files, _ := os.ReadDir(dir); len(files) != 2 || files[1].Name() != "report.md" {
 		t.Errorf("the directory holds %v", files)
+	}
+}
+
+func TestTheSampleStandsAlone(t *testing.T) {
+	const dir = "../docs/sample/"
+	page := testkit.Read(t, dir+"report.md")
+	testkit.Contains(t, page, simulatedNotice, "\nsglang serve")
+	links := matches(`\]\(([^)]*)\)`, page)
+	if len(links) != len(pictures) {
+		t.Errorf("it links to %v", links)
+	}
+	for _, link := range links {
+		testkit.Contains(t, testkit.Read(t, dir+link), ">Simulated<")
 	}
 }

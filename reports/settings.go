@@ -56,7 +56,7 @@ func (p *page) departures() {
 	p.wholeTable([]string{"Setting", "Baseline", fmt.Sprintf("Trial %d", best.Number), "Estimated worth"}, rows[:min(len(rows), maxFolded)])
 	p.leftOut(len(rows) - maxFolded)
 	if slices.ContainsFunc(all, func(d departure) bool { return d.worth != nil }) && len(all) > 1 {
-		p.block("Each is a model's estimate of what that change does to %s, with the others made. They were not confirmed, and do not add up to the gain.", code(p.r.Goal.String()))
+		p.block("Each is a model's estimate of what that change does to %s, with the others made. They were not confirmed, and need not add up to the gain.", code(p.r.Goal.String()))
 	}
 }
 

@@ -29,7 +29,7 @@ func (p *page) nodes() []node {
 			loaded = t.NCCL.Version
 		}
 		for rank, facts := range analysis.Nodes(p.r, record.Trial{Slot: slot.Name}) {
-			name := code(slot.Name) + only(len(slot.Nodes) > 1, fmt.Sprintf(", node %d (%s)", rank, code(facts.Hostname)))
+			name := only(len(slot.Nodes) > 1, fmt.Sprintf("%s, node %d of ", code(facts.Hostname), rank)) + code(slot.Name)
 			nodes = append(nodes, node{facts, name, loaded})
 		}
 	}
@@ -122,33 +122,4 @@ func (p *page) auto() {
 		return fmt.Sprintf("Tried first: %s, with %s", prose(b.Name), codes(assignments(b.Env)))
 	})
 	p.list(append(bets, each(auto.Notes, prose)...))
-}
-
-var tidiness = map[analysis.Tidiness]string{analysis.Clean: "yes", analysis.Dirty: "no", analysis.Unchecked: "not known", analysis.InUse: "not yet"}
-
-func (p *page) cleanup() {
-	all := analysis.Departures(p.r)
-	if len(all) == 0 {
-		return
-	}
-	ground := func(d analysis.Departure) string {
-		if d.State == analysis.InUse || d.Trial == 0 {
-			return prose(d.Reason)
-		}
-		return fmt.Sprintf("after trial %d, its last, %s", d.Trial, prose(d.Reason))
-	}
-	answer := fmt.Sprintf("**Hosts left clean: %s.**", tidiness[all[0].State])
-	if all[0].State == analysis.InUse {
-		p.block("%s The run is in progress.", answer)
-	} else if len(all) == 1 {
-		p.block("%s On %s, %s.", answer, code(all[0].Host), ground(all[0]))
-	} else {
-		p.block("%s", answer)
-		p.list(each(all, func(d analysis.Departure) string {
-			return fmt.Sprintf("%s: %s; %s.", code(d.Host), tidiness[d.State], ground(d))
-		}))
-	}
-	if all[0].State == analysis.Dirty || all[0].State == analysis.Unchecked {
-		p.block("`nvidia-smi` on the host shows whether anything still holds its GPUs.")
-	}
 }

@@ -43,9 +43,10 @@ func parsed(t rapid.TB, page string) (elements []*html.Node, text string) {
 		t.Fatal(err)
 	}
 	for n := range root.Descendants() {
-		if n.Type == html.ElementNode {
+		switch n.Type {
+		case html.ElementNode:
 			elements = append(elements, n)
-		} else if n.Type == html.TextNode {
+		case html.TextNode:
 			text += n.Data
 		}
 	}

@@ -88,7 +88,7 @@ func legendPlaces(all []Series) (places []Point) {
 	at := Point{margin, bottom + 68}
 	for _, series := range all {
 		room := textWidth(series.Name) + 26
-		if at.X+room > width && at.X > margin {
+		if at.X+room > width-margin && at.X > margin {
 			at = Point{margin, at.Y + rowStep}
 		}
 		places = append(places, at)
