@@ -79,6 +79,8 @@ func (o initOptions) checkOut() error {
 	return nil
 }
 
+var errNoLaunch = usagef("init needs the command that starts your server; put it after --, or name its script with --from")
+
 func (o initOptions) read(args []string) (launch *launchline.Launch, err error) {
 	origin := launchline.Origin{LookupEnv: os.LookupEnv}
 	origin.Dir, _ = os.Getwd()
@@ -91,7 +93,7 @@ func (o initOptions) read(args []string) (launch *launchline.Launch, err error) 
 		launch, err = launchline.FromArgs(args, origin)
 		return launch, located("the command", err)
 	case o.from == "" && (info == nil || info.Mode()&fs.ModeCharDevice != 0):
-		return nil, usagef("init needs the command that starts your server; put it after --, or name its script with --from")
+		return nil, errNoLaunch
 	case o.from != "" && o.from != "-":
 		if input, err = os.Open(o.from); err != nil {
 			return nil, usagef("--from: %v; name the script that starts your server", err)
@@ -103,6 +105,9 @@ func (o initOptions) read(args []string) (launch *launchline.Launch, err error) 
 	text, err := io.ReadAll(io.LimitReader(input, launchline.MaxSize+1))
 	if err != nil {
 		return nil, usagef("%v; name the script that starts your server", err)
+	}
+	if len(text) == 0 && o.from == "" {
+		return nil, errNoLaunch
 	}
 	launch, err = launchline.FromScript(string(text), origin)
 	return launch, located(name, err)

@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/ringtune/ringtune/configs"
 	"github.com/ringtune/ringtune/internal/launchline"
 	"github.com/ringtune/ringtune/internal/scaffold"
 	"github.com/ringtune/ringtune/launcher"
@@ -24,7 +26,9 @@ func (o initOptions) inspect(ctx context.Context, launch *launchline.Launch) (ta
 	isSecret := func(s launchline.Setting) bool { return s.Value.Kind == space.Secret }
 	quiet.Flags, quiet.Env = slices.DeleteFunc(slices.Clone(launch.Flags), isSecret), slices.DeleteFunc(slices.Clone(launch.Env), isSecret)
 	plan, err := planDraft(ctx, scaffold.Write(&quiet, target))
-	if err != nil {
+	if mistakes, ok := errors.AsType[configs.Errors](err); ok && mistakes[0].Key == "hosts" {
+		return target, usagef("--host: %s", mistakes[0].Message)
+	} else if err != nil {
 		return target, err
 	}
 	options, err := slotOptions(plan.Campaign, o.sshConfig)

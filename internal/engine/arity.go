@@ -10,13 +10,15 @@ var (
 	switchPrefixes = []string{"enable-", "disable-", "no-", "enforce-", "skip-", "trust-", "allow-", "use-", "exclude-", "is-", "return-"}
 	switches       = strings.Fields(`async-scheduling headless calculate-kv-scales fully-sharded-loras kv-sharing-fast-prefill ray-workers-use-nsight
 		data-parallel-hybrid-lb data-parallel-external-lb aggregate-engine-logging log-error-stack tokens-only language-model-only
-		interleave-mm-strings cudagraph-metrics kv-cache-metrics log-requests sleep-on-idle`)
+		interleave-mm-strings cudagraph-metrics kv-cache-metrics log-requests sleep-on-idle grpc numa-bind mm-encoder-only
+		fail-on-environ-validation data-parallel-multi-port-external-lb specialize-active-lora scheduler-reserve-full-isl`)
 	lists = strings.Fields(`served-model-name api-key lora-modules lora-paths lora-target-modules cudagraph-capture-sizes cuda-graph-sizes
-		cuda-graph-bs cuda-graph-bs-decode cuda-graph-bs-prefill allowed-media-domains ignore-patterns logits-processors collect-detailed-traces`)
+		cuda-graph-bs cuda-graph-bs-decode cuda-graph-bs-prefill allowed-media-domains ignore-patterns logits-processors collect-detailed-traces
+		numa-bind-cpus numa-bind-nodes kv-cache-dtype-skip-layers cpu-offload-params offload-params`)
 	valued = strings.Fields("disable-access-log-for-endpoints")
 
 	// These of vLLM's switches have no --no- form.
-	onlyOn = strings.Fields("headless disable-log-stats disable-log-requests aggregate-engine-logging")
+	onlyOn = strings.Fields("headless grpc data-parallel-multi-port-external-lb disable-log-stats disable-log-requests aggregate-engine-logging")
 )
 
 // Takes returns how many values a flag most likely takes, or -1 for any number.

@@ -47,7 +47,7 @@ func (r *reader) command(words []string) {
 	case name == "eval" && (len(args) != 1 || isKnown(args[0]) || strings.ContainsAny(args[0], " \n")):
 		r.nested(strings.Join(args, " "))
 	case prepares(words):
-		r.anchored = r.anchored || slices.ContainsFunc(args, isRelative) || among(name, "source .") && len(args) > 0 && !isRooted(args[0])
+		r.anchored = r.anchored || slices.ContainsFunc(args, isRelative) || among(name, "source .") && len(args) > 0 && isLocal(args[0])
 		r.prepare(r.quoted(words...))
 	case among(name, ": true shopt"):
 	default:
@@ -64,6 +64,11 @@ func prepares(words []string) bool {
 
 func isRooted(name string) bool {
 	return path.IsAbs(name) || strings.HasPrefix(name, home) || name == "~" || strings.HasPrefix(name, "~/")
+}
+
+// isLocal reports whether source would look for a file in the current directory. conda's activate is on the PATH.
+func isLocal(name string) bool {
+	return !isRooted(name) && name != "activate" && strings.IndexFunc(name, isMark) != 0
 }
 
 func isRelative(name string) bool {

@@ -139,7 +139,7 @@ func (r *reader) judgeClause(x syntax.TestExpr) verdict {
 
 // tested returns a text for a condition, where a variable that nothing has set is empty.
 func (r *reader) tested(text string) (string, bool) {
-	if u, ok := r.only(text); ok && !u.secret && len(r.setup) == 0 && (settable(u) != "" || u.shell == "" && strings.HasSuffix(u.why, notSet)) {
+	if u, ok := r.only(text); ok && u.absent {
 		r.notef("%s, so the condition takes it as empty", u.why)
 		return "", true
 	}
@@ -147,15 +147,15 @@ func (r *reader) tested(text string) (string, bool) {
 }
 
 func (r *reader) compare(a, op, b string) verdict {
-	if a == "" && among(op, "= !=") && (strings.Contains(b, home) || r.isGiven(b)) {
+	if held, _ := r.only(b); a == "" && among(op, "= !=") && (strings.Contains(b, home) || held.secret && !held.absent) {
 		return verdictOf(op == "!=")
 	}
-	a, knowsA := r.tested(a)
-	b, knowsB := r.tested(b)
-	if !knowsA || !knowsB {
-		return maybe
-	}
 	if among(op, "= == !=") {
+		a, knowsA := r.tested(a)
+		b, knowsB := r.tested(b)
+		if !knowsA || !knowsB {
+			return maybe
+		}
 		return verdictOf((a == b) == (op != "!="))
 	}
 	x, errA := strconv.Atoi(a)

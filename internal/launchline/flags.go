@@ -122,8 +122,9 @@ func (r *reader) takeModel(l *Launch, loose []string, args []argument) []argumen
 		r.failf("%d arguments belong to no flag, and only the model may; put it right after serve, and quote any value that has spaces", len(loose))
 	case len(loose) == 1:
 		named = loose[0]
-	case named == "":
-		r.failf("no model is named; put it right after serve, or give it as --%s", l.Engine.ModelFlag)
+	}
+	if named == "" && len(loose) < 2 {
+		r.failf("no model is named, or its variable is empty; put it right after serve, or give it as --%s", l.Engine.ModelFlag)
 	}
 	if l.Model = r.need(named, "the model"); strings.ContainsAny(l.Model, "*?") {
 		r.failf("the model's path is a pattern, and init reads no folder; write the path in full")
@@ -206,6 +207,9 @@ func (r *reader) addFlag(l *Launch, a argument) {
 		r.notef("%s cannot be known and is left out; trials choose their own, and only exports use yours", what)
 		return
 	case a.joined && isFlag(all): // as a word of its own, it would be taken for a flag
+		if l.Engine.Name == "vllm" && l.Command[len(l.Command)-1] == "serve" { // which wants the model first
+			l.Command = append(l.Command, "{model}")
+		}
 		l.Command = append(l.Command, what+"="+r.need(all, what))
 		return
 	case len(a.values) == 1:

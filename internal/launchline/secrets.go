@@ -1,6 +1,7 @@
 package launchline
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,8 +12,8 @@ import (
 
 var (
 	secretFlag = regexp.MustCompile(`(^|-)(api-?keys?|(hf|hub|auth|access|admin|api|bearer)-token|password|secret|(secret|access)-key)$`)
-	secretName = regexp.MustCompile(`(?i)(^|_)(token|keys?|apikey|secret|password|passwd|pass|pat|dsn|access_key_id)$`)
-	countName  = regexp.MustCompile(`(?i)(^|_)(per|max|min|num|disable|enable|use|bos|eos|pad)_`)
+	secretName = regexp.MustCompile(`(?i)(^|_)(keys?|pass|pat|dsn|access_key_id)$|token(_\d+)?$|(api_?key|secret|password|passwd|hf_token)`)
+	otherName  = regexp.MustCompile(`(?i)(^|_)(per|max|min|num|disable|enable|bos|eos|pad)_|_(file|path|dir)$`)
 	// secretValue matches well-known kinds of token, a password in a URL, and a key of JSON or a flag that names one.
 	secretValue = regexp.MustCompile(`\b(hf_[A-Za-z0-9]{20,}|sk-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w+|nvapi-[\w-]{16,}|AKIA[A-Z0-9]{16})|://[^/\s:@$]*:[^/\s@$]+@|\bBearer[ %][^\s$]+|` +
 		`(?i:"(\w*_)?(api_?key|password|secret|secret_key|access_key|(hf|auth|access)_token)"\s*:\s*"[^"]+"|--(api[-_]key|hf[-_]token|token|password)[ =]+[^\s$"\x{F0000}-\x{FFFFD}]+|[?&](token|sig|signature|x-amz-signature)=[^\s&$]+)`)
@@ -22,7 +23,7 @@ var (
 const shortestSought = 8
 
 func secretVariable(name, value string) bool {
-	return secretName.MatchString(name) && !countName.MatchString(name) && !among(strings.ToLower(value), "0 1 true false")
+	return secretName.MatchString(name) && !otherName.MatchString(name) && !among(strings.ToLower(value), "0 1 true false") && !among(path.Ext(value), ".pem .key")
 }
 
 func (r *reader) hide(value string) {
@@ -32,17 +33,12 @@ func (r *reader) hide(value string) {
 }
 
 func (r *reader) secretMark(name string, given bool) string {
-	return r.mark(unknown{why: "$" + name + " is a secret", name: name, secret: true, given: given, shell: "${" + name + "}", secrets: []string{name}})
+	return r.mark(unknown{why: "$" + name + notSet, name: name, secret: true, absent: !given, shell: "${" + name + "}", secrets: []string{name}})
 }
 
 func (r *reader) isSecretMark(text string) bool {
 	u, _ := r.only(text)
 	return u.secret
-}
-
-func (r *reader) isGiven(text string) bool {
-	u, _ := r.only(text)
-	return u.given
 }
 
 // conceal returns what a variable holds: for a secret, a mark in place of its value.

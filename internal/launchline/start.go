@@ -21,6 +21,9 @@ func (r *reader) start(e *engine.Engine, command, args []string) {
 	case r.flow.inLoop:
 		r.failf("the server is started in a loop, and a campaign has one baseline; give one launch, and list the loop's values under search")
 		return
+	case r.launch != nil && r.launch.Nodes > 1 && slices.ContainsFunc(args, func(arg string) bool { return e.FlagName(optionName(arg)) == "node-rank" }):
+		r.notef("this launch is taken for another node's and left out; every node gets the first one's flags")
+		return
 	case r.launch != nil:
 		r.failf("a second server is started here%s, and a campaign has one baseline; keep one of the two", after(r.launched, r.line))
 		return

@@ -1,6 +1,7 @@
 package launchline
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"slices"
@@ -60,8 +61,27 @@ func (r *reader) fits(values ...string) bool {
 	return size <= MaxSize
 }
 
+// parse ends each comment with its line, as bash does. The parser alone would let a backslash there continue the command.
+func parse(text string) (*syntax.File, error) {
+	parser := syntax.NewParser(syntax.KeepComments(true))
+	file, err := parser.Parse(strings.NewReader(text), "")
+	if err != nil {
+		return nil, err
+	}
+	mended := []byte(text)
+	for n := range syntax.Preorder(file) {
+		if c, ok := n.(*syntax.Comment); ok {
+			start := min(int(c.Hash.Offset()), len(text))
+			if line, _, _ := strings.Cut(text[start:], "\n"); strings.HasSuffix(line, `\`) && !strings.Contains(line, "`") {
+				mended[start+len(line)-1] = '/'
+			}
+		}
+	}
+	return syntax.NewParser().Parse(bytes.NewReader(mended), "")
+}
+
 func (r *reader) script(text string) {
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	file, err := parse(text)
 	if err == nil {
 		r.statements(file.Stmts)
 		return
@@ -101,11 +121,22 @@ func (r *reader) statement(s *syntax.Stmt) {
 	}
 	r.line = r.lineOf(s)
 	launched := r.launch != nil
-	if r.box != nil && !launched && plumbed(s) && !mentionsEngine.MatchString(r.source(s).shell) && len(namesIn(s)) == 0 {
-		r.prepare(r.source(s))
-		return
+	steps, leftOut := r.setup, r.leftOut
+	r.compound(s.Cmd)
+	switch {
+	case launched:
+	case r.launch != nil:
+		r.checkRedirections(s)
+	case r.box != nil && plumbed(s): // its words alone would not do the same
+		r.setup, r.leftOut = steps, leftOut
+		step := r.source(s)
+		step.runs = true
+		r.prepare(step)
 	}
-	switch c := s.Cmd.(type) {
+}
+
+func (r *reader) compound(command syntax.Command) {
+	switch c := command.(type) {
 	case *syntax.CallExpr:
 		r.call(c)
 	case *syntax.DeclClause:
@@ -135,12 +166,9 @@ func (r *reader) statement(s *syntax.Stmt) {
 	case *syntax.CoprocClause:
 		r.statement(c.Stmt)
 	}
-	if !launched && r.launch != nil {
-		r.checkRedirections(s)
-	}
 }
 
-// plumbed reports whether a command has pipes, redirections or an &, which its words alone do not show.
+// plumbed reports whether a command has pipes, redirections or an &.
 func plumbed(s *syntax.Stmt) bool {
 	pipe, ok := s.Cmd.(*syntax.BinaryCmd)
 	return ok && (pipe.Op == syntax.Pipe || pipe.Op == syntax.PipeAll) || len(s.Redirs) > 0 || s.Background
@@ -154,6 +182,7 @@ func (r *reader) checkRedirections(s *syntax.Stmt) {
 		}
 	}
 	if len(s.Redirs) > 0 || s.Background {
+		r.line = r.launched
 		r.notef("the redirection or & is left out, since ringtune keeps each launch's log and waits for it")
 	}
 }
@@ -185,16 +214,19 @@ func (r *reader) call(c *syntax.CallExpr) {
 	case len(c.Assigns) == 0:
 		r.command(words)
 	default:
+		prepared := false
 		r.apart(func() {
 			guard := r.flow.guard
 			r.flow.guard = nil // these hold wherever the command runs
 			assign(true)
 			r.flow.guard = guard
 			steps := len(r.setup)
-			if r.command(words); len(r.setup) > steps && !slices.Contains(words, "eval") {
-				r.leaveOut(words[0])
-			}
+			r.command(words)
+			prepared = len(r.setup) > steps && r.launch == nil
 		})
+		if prepared { // the step went with the copy of the scope
+			r.prepare(r.source(c))
+		}
 	}
 }
 

@@ -18,7 +18,7 @@ type unknown struct {
 
 	name   string // the variable that it is the value of, if it is nothing more
 	secret bool
-	given  bool // the secret is known to have a value
+	absent bool // nothing has set it, here or in the script
 
 	shell   string // gives it on the host; empty if nothing does
 	needs   []Step // before that
@@ -105,7 +105,7 @@ func (r *reader) need(text, what string) string {
 var placeholder = regexp.MustCompile(`\{(host|port|model|nodes|node_rank|node_address|head|head_port)\}`)
 
 func settable(u unknown) string {
-	if u.name == "" || u.needs != nil || u.runs || ofMachine.MatchString(u.name) {
+	if u.name == "" || !u.absent {
 		return ""
 	}
 	return fmt.Sprintf(", or set it for init, as in %s=... ringtune init", u.name)

@@ -117,12 +117,20 @@ func (r *reader) parameter(p *syntax.ParamExp) syntax.WordPart {
 	bare := !p.Length && !p.Excl && p.Slice == nil && p.Repl == nil && (p.Exp == nil || among(p.Exp.Op.String(), "? :?"))
 	switch held := v.String(); {
 	case !v.Set && secretVariable(name, "") && !declared && (bare || falls && !strings.Contains(p.Exp.Op.String(), "+")):
+		otherwise := ""
 		if falls {
-			r.hide(r.literal(p.Exp.Word))
+			otherwise = r.literal(p.Exp.Word)
 		}
-		return &syntax.Lit{Value: r.secretMark(name, false)}
+		if !secretVariable(name, otherwise) {
+			break
+		}
+		r.hide(otherwise)
+		return &syntax.Lit{Value: r.secretMark(name, otherwise != "")}
 	case !v.Set && bare && !declared && p.Index == nil:
-		u := unknown{why: "$" + name + notSet, line: r.lineOf(p)}
+		u := unknown{why: "$" + name + notSet, line: r.lineOf(p), absent: !ofMachine.MatchString(name) && r.box == nil}
+		if slices.ContainsFunc(r.setup, func(s Step) bool { return sources.MatchString(s.Text) }) {
+			u.why += " (the files that it sources are not read)"
+		}
 		if syntax.ValidName(name) {
 			u.name, u.shell = name, "${"+name+"}"
 		}
@@ -131,14 +139,18 @@ func (r *reader) parameter(p *syntax.ParamExp) syntax.WordPart {
 		!bare && !isKnown(strings.ReplaceAll(held, home, "")) && (!falls || !r.isSecretMark(held)),
 		p.Index != nil && !r.knows(p.Index), p.Excl:
 		return &syntax.Lit{Value: r.deferred(p, fmt.Sprintf("$%s cannot be known here", name))}
-	case !v.Set && !declared && !r.flow.inFunction() || !v.Set && !declared && syntax.ValidName(name):
+	case !v.Set && !declared && p.Index != nil:
+		return &syntax.Lit{Value: r.unknowable("the array %s%s", name, notSet)}
+	case !v.Set && !declared && (!r.flow.inFunction() || syntax.ValidName(name)):
 		line := r.line
 		r.line = r.lineOf(p)
 		r.notef("$%s is not set in the script, so its default is used", name)
 		r.line = line
 	}
 	settled := *p
-	if p.Exp != nil {
+	if falls && v.String() != "" && !strings.Contains(p.Exp.Op.String(), "+") {
+		settled.Exp = nil // the default is not needed, and is worth no note
+	} else if p.Exp != nil {
 		settled.Exp = &syntax.Expansion{Op: p.Exp.Op, Word: r.settled(p.Exp.Word)}
 	}
 	if p.Repl != nil {
@@ -248,3 +260,5 @@ func (r *reader) lineOf(node syntax.Node) int {
 }
 
 const notSet = " is not set in the script"
+
+var sources = regexp.MustCompile(`(^| )(source|\.) `)

@@ -14,7 +14,7 @@ import (
 // page is YAML written line by line, since no encoder keeps comments where people put them.
 type page struct{ strings.Builder }
 
-const commentColumn = 56
+const commentColumn = 60
 
 func (p *page) linef(indent int, format string, args ...any) {
 	fmt.Fprintf(p, "%s%s\n", strings.Repeat("  ", indent), fmt.Sprintf(format, args...))
@@ -46,7 +46,7 @@ var (
 // text writes a string so that it is read back as it is, in a list too.
 func text(s string) string {
 	switch {
-	case plain.MatchString(s) && !slices.Contains(misread, strings.ToLower(s)):
+	case plain.MatchString(s) && !slices.Contains(misread, strings.ToLower(s)), decimal.MatchString(s):
 		return s
 	case strings.Contains(s, `"`) && !strings.ContainsFunc(s, func(c rune) bool { return !unicode.IsPrint(c) }):
 		return "'" + strings.ReplaceAll(s, "'", "''") + "'"
@@ -70,7 +70,7 @@ func value(v space.Value) string {
 		return "{secret: " + text(v.Text) + "}"
 	case v.Kind == space.List:
 		return flow(v.Args())
-	case v.Kind == space.Switch, v.Kind == space.Number && decimal.MatchString(v.Text):
+	case v.Kind == space.Switch:
 		return v.Text
 	case v.Text == "unset":
 		return "!!str unset"
