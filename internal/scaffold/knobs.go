@@ -116,7 +116,7 @@ func rank(v space.Value) float64 {
 // abbreviates reports whether the baseline gives a flag by a prefix, as in --mem-fraction, which a search would repeat.
 func (d *draft) abbreviates(flag string) bool {
 	for _, s := range d.Flags {
-		if s.Name != flag && strings.HasPrefix(flag, s.Name) {
+		if s.Name != flag && strings.Contains(s.Name, "-") && strings.HasPrefix(flag, s.Name) {
 			return true
 		}
 	}
