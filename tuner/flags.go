@@ -43,6 +43,9 @@ func (p *Plan) checkFlags(ctx context.Context, slot interface {
 			if helps[build] = help; help == nil && len(c.Server.HelpProbes(config.Command)) > 0 {
 				p.Warnings = append(p.Warnings, fmt.Sprintf("%s gave no list of its flags, so they are unchecked; see that %s is installed there", build, c.Server.Name))
 			}
+			if help == nil {
+				p.guessAtFlags()
+			}
 		}
 		if help == nil {
 			continue

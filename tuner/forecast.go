@@ -22,9 +22,11 @@ type Division struct {
 	Limit  time.Duration // of the whole run, or 0
 	Shares []Share       // of the baseline, search, simplify and confirm
 
-	Bound  string        // what ends the search: trials, time or space
-	Rounds int           // of confirmation
-	Soak   time.Duration // of each finalist
+	Bound      string // what ends the search: trials, time or space
+	Candidates int    // that the space has for the search, or very many
+
+	Finalists, Rounds int           // of confirmation
+	Soak              time.Duration // of each finalist
 }
 
 // LaunchTime is the length of a launch whose server takes startUp to start and stop.
@@ -44,7 +46,7 @@ func (p *Plan) LaunchTime(startUp time.Duration) time.Duration {
 func (p *Plan) Divide(launch time.Duration, now time.Time) Division {
 	c, fresh := p.Campaign, &record.Record{}
 	fresh.Budget = budget(c, fresh, now)
-	d := Division{Launch: launch, Slots: len(c.Hosts)}
+	d := Division{Launch: launch, Slots: len(c.Hosts), Candidates: p.candidates()}
 	f := newFinale(c.Confirm, launch, launch)
 	if deadline := p.deadline(fresh, now); !deadline.IsZero() {
 		d.Limit = deadline.Sub(now)
@@ -67,7 +69,7 @@ func (p *Plan) Divide(launch time.Duration, now time.Time) Division {
 	if d.Limit > 0 {
 		bound("time", d.Slots*int((d.Limit-launch-f.length())/launch))
 	}
-	bound("space", p.candidates())
+	bound("space", d.Candidates)
 	if searches > 0 && len(p.Hosts) > 0 && (schedule{Plan: p, record: fresh}).needsTrace() {
 		if baselines++; d.Bound == "time" {
 			searches--
@@ -85,7 +87,7 @@ func (p *Plan) Divide(launch time.Duration, now time.Time) Division {
 		}
 	}
 	simplifying := time.Duration(f.simplify) * launch
-	d.Rounds, d.Soak = f.rounds, f.soak
+	d.Finalists, d.Rounds, d.Soak = f.finalists, f.rounds, f.soak
 	d.Shares = []Share{
 		{record.Baseline, baselines, launch},
 		{record.Search, searches, searching - launch},

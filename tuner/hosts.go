@@ -1,6 +1,7 @@
 package tuner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,37 +39,53 @@ func (p *Plan) lease(ctx context.Context, setup record.Setup, dir string) error 
 	return group.Wait()
 }
 
-func (p *Plan) checkHosts() error {
+// checkHosts lists all that is wrong with the hosts, and returns the first thing that keeps the run from starting.
+func (p *Plan) checkHosts() (first error) {
+	refuse := func(format string, args ...any) {
+		err := fmt.Errorf(format, args...)
+		first, p.HostProblems = cmp.Or(first, err), append(p.HostProblems, err.Error())
+	}
 	var nodes []doctor.Node
 	for _, h := range p.Hosts {
 		for rank, node := range h.Nodes {
-			name := h.Name
-			if len(h.Nodes) > 1 {
-				name = fmt.Sprintf("node %d of %s", rank, name)
-			}
+			name := nodeName(h, rank)
 			nodes = append(nodes, doctor.Node{Name: name, Facts: &node})
 			for _, note := range node.Notes {
-				p.Warnings = append(p.Warnings, name+": "+note)
+				p.warnOfHost(name + ": " + note)
 			}
-			if len(node.Problems) > 0 {
-				return fmt.Errorf("%s: %s", name, node.Problems[0])
+			for _, problem := range node.Problems {
+				refuse("%s: %s", name, problem)
 			}
 			if difference := unlike([]host.Facts{software(h.Nodes[0])}, []host.Facts{software(node)}); difference != "" {
-				return fmt.Errorf("%s: it differs from the first node in %s; give all nodes of a server the same", name, difference)
+				refuse("%s: it differs from the first node in %s; give all nodes of a server the same", name, difference)
 			}
 			if need := p.streams() + spareFiles; node.OpenFiles > 0 && node.OpenFiles < need {
-				return fmt.Errorf("%s: a process may open %d files, and %d streams need about %d; raise the hard limit (nofile in /etc/security/limits.conf), or lower the concurrency",
+				refuse("%s: a process may open %d files, and %d streams need about %d; raise the hard limit (nofile in /etc/security/limits.conf), or lower the concurrency",
 					name, node.OpenFiles, p.streams(), need)
 			}
 		}
 		if difference := unlike(p.Hosts[0].Nodes, h.Nodes); difference != "" {
-			return fmt.Errorf("%s and %s differ in %s, so their trials could not be compared; give each its own campaign", p.Hosts[0].Name, h.Name, difference)
+			refuse("%s and %s differ in %s, so their trials could not be compared; give each its own campaign", p.Hosts[0].Name, h.Name, difference)
 		}
 	}
+	if first != nil {
+		return first // the facts may be incomplete
+	}
 	for _, finding := range doctor.Quick(nodes) {
-		p.Warnings = append(p.Warnings, finding.String())
+		p.warnOfHost(finding.String())
 	}
 	return nil
+}
+
+func (p *Plan) warnOfHost(warning string) {
+	p.Warnings, p.HostProblems = append(p.Warnings, warning), append(p.HostProblems, warning)
+}
+
+func nodeName(h record.Slot, rank int) string {
+	if len(h.Nodes) > 1 {
+		return fmt.Sprintf("node %d of %s", rank, h.Name)
+	}
+	return h.Name
 }
 
 // spareFiles is what an engine opens besides its clients' connections.

@@ -53,6 +53,8 @@ type Plan struct {
 	Survey   rules.Survey
 	Warnings []string
 
+	HostProblems []string // those of the warnings that are about a host, and all that keeps one from running
+
 	NCCLDebug bool // set it before Run to have every trial log NCCL's NET, COLL and GRAPH
 
 	// Err says why the campaign cannot run. It is of type configs.Errors if the fault is the file's.
@@ -91,14 +93,29 @@ func NewPlan(ctx context.Context, c *configs.Campaign, slots []Slot, learnedDir 
 	}
 	p.survey()
 	p.checkNodeVariables()
-	if p.Err = cmp.Or(p.checkSpace(), p.checkHosts(), p.checkGoal()); p.Err != nil || len(slots) == 0 {
+	p.checkSpelling()
+	if len(slots) == 0 {
+		p.guessAtFlags()
+	}
+	mistakes := p.checkLengthFlags()
+	if p.Err = cmp.Or(p.checkSpace(), p.checkHosts(), p.checkGoal()); p.Err != nil {
 		return p, nil
 	}
-	mistakes, err := p.checkFlags(ctx, slots[0])
-	if len(mistakes) > 0 {
-		p.Err = mistakes
+	if len(slots) > 0 {
+		ofModels, err := p.checkModels(ctx)
+		if err != nil {
+			return nil, err
+		}
+		ofFlags, err := p.checkFlags(ctx, slots[0])
+		if err != nil {
+			return nil, err
+		}
+		mistakes = slices.Concat(mistakes, ofModels, ofFlags)
 	}
-	return p, err
+	if len(mistakes) > 0 {
+		p.Err = tidy(mistakes)
+	}
+	return p, nil
 }
 
 // Pruned lists what the campaign's rules keep from being launched, then what learned ones do.
@@ -242,7 +259,7 @@ func (p *Plan) checkGoal() error {
 				return p.Campaign.Mistake("goal", fmt.Sprintf("%s needs a GPU, and none can be read on %s (%s); choose another metric", ref.Metric, h.Name, why))
 			}
 		}
-		p.Warnings = append(p.Warnings, fmt.Sprintf("no GPU can be read on %s, so power and energy will be absent (%s)", h.Name, why))
+		p.warnOfHost(fmt.Sprintf("no GPU can be read on %s, so power and energy will be absent (%s)", h.Name, why))
 	}
 	return nil
 }

@@ -1,0 +1,68 @@
+package launcher
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/wire"
+	"github.com/ringtune/ringtune/space"
+)
+
+// findModel takes the model and its folder's name in a cache. Its marks come after whatever a runtime or a setup prints.
+const (
+	findModel = `dir=$1
+if [ ! -e "$dir" ]; then
+	dir=${HF_HUB_CACHE:-${HF_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/huggingface}/hub}/$2
+	[ -d "$dir" ] || { echo "` + modelMissing + `"; exit; }
+	dir=$dir/snapshots/$(cat "$dir/refs/main" 2>/dev/null)
+fi
+echo "` + modelFound + `"
+cat "$dir/config.json" 2>/dev/null`
+	modelMissing = "ringtune: no model"
+	modelFound   = "ringtune: model"
+)
+
+// Model looks for a configuration's model on each node, after the setup and inside the container. An error means that a host was lost.
+func (s *Slot) Model(ctx context.Context, c space.Config) ([]host.Model, error) {
+	if err := s.connect(ctx); err != nil {
+		return nil, err
+	}
+	defer s.hurryWhenDone(ctx)()
+	models := make([]host.Model, len(s.links))
+	argv := []string{"/bin/sh", "-c", findModel, "sh", c.Model, "models--" + strings.ReplaceAll(c.Model, "/", "--")}
+	for i, cmd := range s.Commands(c) {
+		if err := s.probe(ctx, s.links[i], cmd, [][]string{argv}, func(reply wire.ExecReply) bool {
+			_, config, found := strings.Cut(reply.Output, modelFound+"\n")
+			models[i] = host.Model{Missing: !found && strings.Contains(reply.Output, modelMissing+"\n"), Length: modelLength(config)}
+			return true
+		}); err != nil {
+			return nil, err
+		}
+	}
+	return models, nil
+}
+
+// modelLength gives up on a model that scales its positions, since each engine has its own way with those.
+func modelLength(config string) int {
+	type lengths struct {
+		Positions int            `json:"max_position_embeddings"`
+		Stated    int            `json:"model_max_length"`
+		Scaling   map[string]any `json:"rope_scaling"`
+		Rope      map[string]any `json:"rope_parameters"`
+	}
+	var c struct {
+		lengths
+		Text *lengths `json:"text_config"`
+	}
+	if json.NewDecoder(strings.NewReader(config)).Decode(&c) != nil {
+		return 0
+	}
+	text := cmp.Or(c.Text, &c.lengths)
+	if text.Scaling["factor"] != nil || text.Rope["factor"] != nil || text.Positions == 0 {
+		return 0
+	}
+	return max(text.Positions, text.Stated)
+}

@@ -1,0 +1,124 @@
+package tuner
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/ringtune/ringtune/space"
+)
+
+// These checks need no host. None is sure, so they only warn.
+
+// setting is a value that the campaign gives a flag or a variable, and where.
+type setting struct {
+	key   string
+	scope space.Scope
+	name  string
+	value space.Value
+}
+
+// settings lists the baseline's, then the search's. A range stands for its least value.
+func (p *Plan) settings() (all []setting) {
+	add := func(prefix string, c space.Config) {
+		for _, name := range slices.Sorted(maps.Keys(c.Flags)) {
+			all = append(all, setting{prefix + ".flags." + name, space.Flag, name, c.Flags[name]})
+		}
+		for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+			all = append(all, setting{prefix + ".env." + name, space.Env, name, c.Env[name]})
+		}
+	}
+	add("server", p.written.Space.Baseline)
+	for _, param := range p.written.Space.Params {
+		values := param.Choices
+		if param.Range != nil {
+			values = []space.Value{param.At(0)}
+		}
+		for _, v := range values {
+			if param.Scope == space.Bundle {
+				add("search.bundles."+param.Name+"."+v.Text, param.Options[v.Text])
+			} else {
+				all = append(all, setting{map[space.Scope]string{space.Flag: "search.flags.", space.Env: "search.env."}[param.Scope] + param.Name, param.Scope, param.Name, v})
+			}
+		}
+	}
+	return all
+}
+
+// commonVariables are read by what the engines stand on, which says nothing of a misspelt one. NCCL's own are a matter for rules.
+var commonVariables = strings.Fields(`
+	CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER CUDA_DEVICE_MAX_CONNECTIONS CUDA_LAUNCH_BLOCKING CUDA_MODULE_LOADING
+	PYTORCH_CUDA_ALLOC_CONF PYTORCH_ALLOC_CONF TORCH_CUDA_ARCH_LIST OMP_NUM_THREADS GLOO_SOCKET_IFNAME LD_LIBRARY_PATH
+	HF_HUB_OFFLINE HF_HUB_CACHE TOKENIZERS_PARALLELISM SAFETENSORS_FAST_GPU`)
+
+// letterForDigit matches 5l2 and 8o.
+var letterForDigit = regexp.MustCompile(`^\d[\d.]*[oOlI][\d.oOlI]*$`)
+
+func (p *Plan) checkSpelling() {
+	for _, s := range p.settings() {
+		if s.value.Kind != space.Secret && letterForDigit.MatchString(s.value.Text) {
+			p.doubt(s.key, "%s has a letter among its digits; did you mean %s?", s.value.Text, strings.NewReplacer("o", "0", "O", "0", "l", "1", "I", "1").Replace(s.value.Text))
+		}
+		if meant := slipFor(s.name, commonVariables); s.scope == space.Env && meant != "" {
+			p.doubt(s.key, "a misspelt variable is silently ignored; did you mean %s?", meant)
+		}
+	}
+	command := p.Baseline.Config.Command
+	if usual := p.Campaign.Server.Command; len(usual) > 0 && len(command) > 1 && !p.Campaign.Server.IsCustom() {
+		last := command[len(command)-1]
+		if meant := slipFor(last, []string{"serve", usual[len(usual)-1]}); meant != "" {
+			p.doubt("server.command", "it ends in %s; did you mean %s?", last, meant)
+		}
+	}
+}
+
+// guessAtFlags stands in for the engine's help, with the flags that presets and built-in rules name.
+func (p *Plan) guessAtFlags() {
+	c := p.Campaign
+	if c.Server.IsCustom() {
+		return
+	}
+	dialect := c.Server.Dialect
+	known := slices.Concat(slices.Collect(maps.Keys(dialect.Aliases)), slices.Collect(maps.Values(dialect.Aliases)), slices.Collect(maps.Keys(dialect.Defaults)))
+	for _, r := range c.Rules {
+		if r.Builtin() {
+			known = slices.Concat(known, r.Settings, r.Ignores)
+		}
+	}
+	for _, s := range p.settings() {
+		// Short flags are too much alike: tp-size, dp-size, cp-size.
+		name, _, _ := strings.Cut(s.name, ".")
+		if meant := slipFor(name, known); s.scope == space.Flag && meant != "" && len(name) >= 10 {
+			p.doubt(s.key, "this is unchecked, and close to a flag of %s; did you mean %s?", c.Server.Name, meant)
+		}
+	}
+}
+
+// slipFor returns the option that a word misses by one letter, by two that are swapped, or by case. It is "" if there is none, or the word is one.
+func slipFor(word string, options []string) string {
+	if slices.Contains(options, word) {
+		return ""
+	}
+	letters := func(s string) string { return string(slices.Sorted(slices.Values([]rune(s)))) }
+	for _, option := range slices.Sorted(slices.Values(options)) {
+		a, b := strings.ToLower(word), strings.ToLower(option)
+		if d := levenshtein.ComputeDistance(a, b); d <= 1 || d == 2 && letters(a) == letters(b) {
+			return option
+		}
+	}
+	return ""
+}
+
+func (p *Plan) doubt(key, format string, args ...any) {
+	p.warnOnce(p.Campaign.Mistake(key, fmt.Sprintf(format, args...)).Error())
+}
+
+func (p *Plan) warnOnce(warning string) {
+	if !slices.Contains(p.Warnings, warning) {
+		p.Warnings = append(p.Warnings, warning)
+	}
+}
