@@ -103,8 +103,15 @@ func (p *Plan) candidates() int {
 		return math.MaxInt32
 	}
 	s := p.Campaign.Space
-	if own := p.judge.Allow(p.located); own != nil && len(p.located) == len(s.Params) && s.Key(own.Config) == s.Key(p.Baseline.Config) {
-		return p.Survey.Allowed - 1
+	for _, param := range s.Params {
+		if v, active := p.origin[param.Name]; active {
+			if _, offered := param.Position(v); !offered {
+				return p.Survey.Allowed
+			}
+		}
+	}
+	if own := p.judge.Allow(p.overBaseline(nil)); own != nil && s.Key(own.Config) == s.Key(p.Baseline.Config) {
+		return p.Survey.Allowed - 1 // the baseline is one of them
 	}
 	return p.Survey.Allowed
 }
