@@ -30,7 +30,7 @@ func TestAModelIsFoundAsItsServerWouldFindIt(t *testing.T) {
 	slot := newTestSlot(t, Options{}, host.Endpoint{})
 	for model, want := range map[string]host.Model{
 		dir + "/my model": {Length: 4096}, dir + "/scaled": {}, dir + "/vision": {Length: 8192}, dir + "/one.gguf": {},
-		"org/cached": {Length: 2048}, dir + "/my modle": {Missing: true}, "org/cahced": {Missing: true},
+		"org/cached": {Length: 2048}, dir + "/my mdl": {Missing: true}, "org/cahced": {Missing: true},
 	} {
 		found, err := slot.Model(t.Context(), space.Config{Command: []string{"serve"}, Model: model, Env: map[string]space.Value{"HF_HUB_CACHE": space.Scalar(dir + "/hub")}})
 		if err != nil || found[0] != want {

@@ -7,7 +7,7 @@ import (
 )
 
 func TestTheCurrentRateFollowsTheServer(t *testing.T) {
-	halves := func(age time.Duration) time.Duration { return 20 * ms * time.Duration(1+min(1, age/(12*time.Second))) }
+	halves := func(age time.Duration) time.Duration { return 20 * ms * (1 + min(1, age/(12*time.Second))) }
 	for name, server := range map[string]*fake{
 		"running usage":                {ttft: 20 * ms, pace: halves},
 		"three a chunk, counted last":  {ttft: 20 * ms, pace: halves, perChunk: 3, finalOnly: true},

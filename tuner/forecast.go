@@ -104,7 +104,7 @@ func (p *Plan) candidates() int {
 	}
 	s := p.Campaign.Space
 	for _, param := range s.Params {
-		if v, active := p.origin[param.Name]; active {
+		if v, set := p.origin[param.Name]; set || param.When == "" {
 			if _, offered := param.Position(v); !offered {
 				return p.Survey.Allowed
 			}

@@ -16,6 +16,8 @@ const (
 
 	widestBar = 40
 	leastBar  = 6
+
+	leastPurpose = 10 // fewer columns would say nothing of a trial
 )
 
 // State is all that a view shows. Its times are by one clock, that of the run's machine.
@@ -85,15 +87,15 @@ func (c canvas) bar(s State) line {
 	var long, short string
 	switch {
 	case s.Activity.End.IsZero():
-		share, long, short = 0, "time left not yet known", Clock(gone)+" gone"
+		share, long, short = 0, "time left not yet known", clock(gone)+" gone"
 	case left < time.Second:
 		long, short = "nearly done", "nearly done"
 	case s.Activity.Fixed:
-		long, short = "at most "+Clock(left)+" left", Clock(left)+" left"
+		long, short = "at most "+clock(left)+" left", clock(left)+" left"
 	default:
-		long, short = "about "+Clock(left)+" left", "~"+Clock(left)+" left"
+		long, short = "about "+clock(left)+" left", "~"+clock(left)+" left"
 	}
-	label := fmt.Sprintf(" %3.0f%%  %s gone, %s", min(99, 100*share), Clock(gone), long)
+	label := fmt.Sprintf(" %3.0f%%  %s gone, %s", min(99, 100*share), clock(gone), long)
 	// The bar goes by the window alone, so that it does not twitch with the label.
 	size := min(widestBar, c.width-len(" 100%  10h00m gone, time left not yet known"))
 	if size < 2*leastBar {
@@ -128,7 +130,7 @@ func (c canvas) trials(trials []Trial) (lines []line) {
 		number, outcome, purpose = max(number, len(fmt.Sprint(t.Number))), max(outcome, columns(t.Outcome)), max(purpose, columns(t.Purpose))
 	}
 	room := c.width - number - len("#  ")
-	if outcome = min(outcome, max(room/2, room-purpose-2, len("10,000 tok/s (+100.0%) at 1,000 W"))); room-outcome < 10 {
+	if outcome = min(outcome, max(room/2, room-purpose-2, len("10,000 tok/s (+100.0%) at 1,000 W"))); room-outcome < leastPurpose {
 		outcome = room
 	}
 	for _, t := range trials {
@@ -147,8 +149,8 @@ func (c canvas) trials(trials []Trial) (lines []line) {
 	return lines
 }
 
-// Clock writes a duration in its two largest units.
-func Clock(d time.Duration) string {
+// clock writes a duration in its two largest units.
+func clock(d time.Duration) string {
 	switch s := int(max(0, d).Seconds()); {
 	case s < 60:
 		return fmt.Sprintf("%ds", s)

@@ -29,7 +29,7 @@ type hostRow struct {
 func (s State) row(d record.Doing) hostRow {
 	row := hostRow{name: d.Slot, stage: d.Stage, troubled: d.Stage == record.Away || d.Stage == record.Left}
 	if !d.Since.IsZero() {
-		row.since = Clock(s.Now.Sub(d.Since))
+		row.since = clock(s.Now.Sub(d.Since))
 	}
 	if d.Trial > 0 {
 		row.trial = fmt.Sprint("#", d.Trial)
@@ -67,7 +67,7 @@ func (c canvas) hosts(s State, height int) (lines []line) {
 	}
 	if len(rows)*each > height {
 		troubled := slices.DeleteFunc(slices.Clone(rows), func(r hostRow) bool { return !r.troubled })
-		rows = append(troubled, slices.DeleteFunc(rows, func(r hostRow) bool { return r.troubled })...)
+		rows = slices.Concat(troubled, slices.DeleteFunc(rows, func(r hostRow) bool { return r.troubled }))
 		shown := min(len(rows), max(0, height-1)/each)
 		rows, rest = rows[:shown], rows[shown:]
 	}
@@ -91,8 +91,11 @@ func (c canvas) hosts(s State, height int) (lines []line) {
 		case each == 2:
 			lines = append(lines, append(l, span{row.stage, tone}), line{gauges})
 		case detailed:
-			lines = append(lines, append(l, span{c.fit(row.trial, trial+1), dim}, span{c.fit(row.stage, stage), tone},
-				span{fmt.Sprintf(" %*s", clockRoom, row.since), dim}, gauges, span{"  " + row.purpose, dim}))
+			l = append(l, span{c.fit(row.trial, trial+1), dim}, span{c.fit(row.stage, stage), tone}, span{fmt.Sprintf(" %*s", clockRoom, row.since), dim}, gauges)
+			if c.width-l.width() >= leastPurpose {
+				l = append(l, span{"  " + row.purpose, dim})
+			}
+			lines = append(lines, l)
 		default:
 			lines = append(lines, append(l, span{c.fit(row.stage, stage), tone}, gauges))
 		}
