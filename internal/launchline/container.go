@@ -5,65 +5,17 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/ringtune/ringtune/internal/host"
-	"github.com/ringtune/ringtune/space"
 )
 
 // box is what the options of docker run say.
 type box struct {
 	host.Container
 	gpus, published, dropped []string
-}
-
-// option is one of those of run.
-type option struct {
-	name, value string
-	isSwitch    bool
-}
-
-const runSwitches = "-d -i -t -P -q --detach --interactive --tty --rm --init --privileged --read-only --publish-all --quiet --no-healthcheck --oom-kill-disable " +
-	"--sig-proxy --disable-content-trust --use-api-socket --replace --rmi --env-host --http-proxy --no-hosts --read-only-tmpfs --tls-verify --passwd --unsetenv-all"
-
-// runAt returns the place of the first option of docker run, or 0.
-func runAt(words []string) int {
-	if !among(path.Base(words[0]), "docker podman nvidia-docker") {
-		return 0
-	}
-	if len(words) > 2 && words[1] == "run" {
-		return 2
-	}
-	if len(words) > 3 && words[1] == "container" && words[2] == "run" {
-		return 3
-	}
-	return 0
-}
-
-// runOptions splits off the options, with -itd as three and -p80:80 as one with a value.
-func runOptions(words []string) (options []option, rest []string) {
-	for len(words) > 0 && strings.HasPrefix(words[0], "-") && len(words[0]) > 1 {
-		word := words[0]
-		if words = words[1:]; word == "--" {
-			break
-		}
-		for word[1] != '-' && len(word) > 2 && word[2] != '=' && among(word[:2], runSwitches) {
-			options, word = append(options, option{name: word[:2], isSwitch: true}), "-"+word[2:]
-		}
-		name, value, joined := strings.Cut(word, "=")
-		if word[1] != '-' && len(name) > 2 {
-			name, value, joined = word[:2], word[2:], true
-		}
-		isSwitch := !joined && (among(name, runSwitches) || len(words) == 0)
-		if !joined && !isSwitch {
-			value, words = words[0], words[1:]
-		}
-		options = append(options, option{name, value, isSwitch})
-	}
-	return options, words
 }
 
 var imageOfEngine = regexp.MustCompile(`vllm|sglang`)
@@ -213,26 +165,6 @@ func (r *reader) volume(spec string) string {
 	return strings.Join(parts, ":")
 }
 
-var (
-	deviceList = regexp.MustCompile(`device=([^"'=]+?)(?:["']|,\w+=|$)`)
-	gpuCount   = regexp.MustCompile(`^["']?(?:count=)?(\d{1,2})\b`)
-)
-
-// gpuRequest reads --gpus. It returns nil for all.
-func (r *reader) gpuRequest(request string) (gpus []string) {
-	if m := deviceList.FindStringSubmatch(request); m != nil && m[1] != "all" {
-		return strings.Split(m[1], ",")
-	} else if m := gpuCount.FindStringSubmatch(request); m != nil {
-		n, _ := strconv.Atoi(m[1])
-		for i := range n {
-			gpus = append(gpus, strconv.Itoa(i))
-		}
-	} else if !strings.Contains(request, "all") && isKnown(request) {
-		r.failf(`this form of --gpus is not understood; write all, a count, or '"device=0,1"'`)
-	}
-	return gpus
-}
-
 // contain puts a launch in its container. On the host's network, the server itself must listen where its port was published.
 func (r *reader) contain(l *Launch) {
 	l.Container = &r.box.Container
@@ -255,18 +187,6 @@ func (r *reader) contain(l *Launch) {
 		}
 		return
 	}
-}
-
-// Flag returns the value of a flag, by its one name.
-func (l *Launch) Flag(name string) space.Value {
-	if i := slices.IndexFunc(l.Flags, func(s Setting) bool { return s.Name == name }); i >= 0 {
-		return l.Flags[i].Value
-	}
-	return space.Value{}
-}
-
-func (l *Launch) setFlag(name, value string) {
-	l.Flags = append(slices.DeleteFunc(l.Flags, func(s Setting) bool { return s.Name == name }), Setting{name, space.Scalar(value)})
 }
 
 // outside returns where a file in the container is on this machine, or "".

@@ -1,6 +1,7 @@
 package launchline
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,4 +75,24 @@ func indices(devices []string) (gpus []int, ok bool) {
 		gpus = append(gpus, i)
 	}
 	return gpus, true
+}
+
+var (
+	deviceList = regexp.MustCompile(`device=([^"'=]+?)(?:["']|,\w+=|$)`)
+	gpuCount   = regexp.MustCompile(`^["']?(?:count=)?(\d{1,2})\b`)
+)
+
+// gpuRequest reads --gpus. It returns nil for all.
+func (r *reader) gpuRequest(request string) (gpus []string) {
+	if m := deviceList.FindStringSubmatch(request); m != nil && m[1] != "all" {
+		return strings.Split(m[1], ",")
+	} else if m := gpuCount.FindStringSubmatch(request); m != nil {
+		n, _ := strconv.Atoi(m[1])
+		for i := range n {
+			gpus = append(gpus, strconv.Itoa(i))
+		}
+	} else if !strings.Contains(request, "all") && isKnown(request) {
+		r.failf(`this form of --gpus is not understood; write all, a count, or '"device=0,1"'`)
+	}
+	return gpus
 }

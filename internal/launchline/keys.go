@@ -80,7 +80,7 @@ func setKey(object map[string]any, path []string, value any) {
 	key := path[len(path)-1]
 	before, wasList := object[key].([]string)
 	if more, isList := value.([]string); wasList && isList {
-		value = append(before, more...)
+		value = slices.Concat(before, more)
 	}
 	object[key] = value
 }

@@ -38,6 +38,18 @@ type Launch struct {
 	Notes []Remark
 }
 
+// Flag returns the value of a flag, by its one name.
+func (l *Launch) Flag(name string) space.Value {
+	if i := slices.IndexFunc(l.Flags, func(s Setting) bool { return s.Name == name }); i >= 0 {
+		return l.Flags[i].Value
+	}
+	return space.Value{}
+}
+
+func (l *Launch) setFlag(name, value string) {
+	l.Flags = append(slices.DeleteFunc(l.Flags, func(s Setting) bool { return s.Name == name }), Setting{name, space.Scalar(value)})
+}
+
 // Setting is a flag or a variable.
 type Setting struct {
 	Name  string
