@@ -41,7 +41,7 @@ func TestDoctorFindsASlowGPUAndSparesABusyOne(t *testing.T) {
 			got = append(got, fmt.Sprint(f.Check, f.GPUs))
 		}
 	}
-	if want := []string{"pcie-link[2]", "foreign-process[5]", "slow-gpu[2]"}; !slices.Equal(got, want) || len(r.Links) != 6 || r.Nodes[0].Facts.Topology.NICs != nil {
+	if want := []string{"pcie-link[2]", "foreign-process[5]", "slow-gpu[2]"}; !slices.Equal(got, want) || len(r.Links) != 6 || fmt.Sprint(r.Nodes[0].Facts.Topology.NICs) != "[{eth0 ethernet 100 false}]" {
 		t.Errorf("found %s in\n%s", got, output)
 	}
 }

@@ -40,7 +40,11 @@ func Main(args []string) int {
 	case len(args) > 0 && perfFunctions[args[0]] != "":
 		return perf(h, args[0], args[1:])
 	case len(args) > 0 && args[0] == "nvidia-smi":
-		table, err := h.smi(args[1:], readGPUs(os.Getenv(dirEnv)))
+		dir := os.Getenv(dirEnv)
+		table, err := h.smi(args[1:], readGPUs(dir))
+		if err == nil && dir != "" && command == "nvidia-smi topo" {
+			err = h.writeSysfs(dir)
+		}
 		if err != nil {
 			fmt.Println(err)
 			return 2
