@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -66,7 +67,7 @@ func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs i
 	if python != "" {
 		return s.probe(ctx, l, cmd, [][]string{engine.PythonProbe(python)}, func(reply wire.ExecReply) bool {
 			if engine.ReadPython(reply.Output, facts); reply.Code != 0 && facts.NCCLVersion == "" {
-				facts.Notes = append(facts.Notes, fmt.Sprintf("%s did not tell its versions (%s)", python, supervise.Gist(reply.Output)))
+				facts.Notes = append(facts.Notes, fmt.Sprintf("%s did not tell its versions (%s)", python, cmp.Or(supervise.Gist(reply.Output), fmt.Sprint("exit status ", reply.Code))))
 			}
 			return true
 		})

@@ -20,6 +20,7 @@ var checks = []check{
 	{"setup", false, setup},
 	{"no-gpu", false, noGPU},
 	{"pcie-link", true, narrowLinks},
+	{"nvlink", true, lostNVLinks},
 	{"p2p", true, refusedP2P},
 	{"iommu", true, iommu},
 	{"acs", true, acs},

@@ -60,6 +60,14 @@ func TestChecks(t *testing.T) {
 		{"problem pcie-link a: GPU 2: the PCIe slot allows generation 3", func(f *host.Facts) { f.Topology.GPUs[2].Best.Generation = 3 }},
 		{"problem pcie-link a: GPUs 0, 1: the link above the PCIe switch", func(f *host.Facts) { f.Health.Ports[0].Width = 8 }},
 		{"", func(f *host.Facts) { f.Topology.GPUs[1].Link, f.Topology.GPUs[1].Best = host.PCIe{}, host.PCIe{} }},
+		{"", func(f *host.Facts) { f.GPUs[1].Name, f.Topology.GPUs[1].Link.Width = "NVIDIA GB200", 1 }},
+		{"problem nvlink a: GPU 2: no NVLink is up", func(f *host.Facts) {
+			linkAll(f)
+			f.Topology.NVSwitch = new(true)
+			for _, i := range []int{0, 1, 3} {
+				f.Topology.GPUs[i].Peers[2], f.Topology.GPUs[2].Peers[i] = "SYS", "SYS"
+			}
+		}},
 		{"note p2p a: GPU 0", refuse},
 		{"problem p2p a: GPU 0", func(f *host.Facts) { refuse(f); linkAll(f) }},
 		{"problem iommu", func(f *host.Facts) { f.Health.IOMMU = host.IOMMUTranslating }},

@@ -2,11 +2,15 @@ package doctor
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/host"
 )
+
+// superchip matches the GPUs that reach their CPU over NVLink-C2C. Their PCIe link is narrow by design, and carries no data.
+var superchip = regexp.MustCompile(`\b(GH200|GB200|GB300|GB10)\b`)
 
 // narrowLinks goes by the generation that a link allows, not by its present one, which an idle GPU lowers.
 func narrowLinks(f *host.Facts) []Finding {
@@ -17,7 +21,7 @@ func narrowLinks(f *host.Facts) []Finding {
 	}
 	for i, seat := range f.Topology.GPUs {
 		switch width := seat.Link.Width; {
-		case width == 0:
+		case width == 0, superchip.MatchString(f.GPUs[i].Name):
 		case width < seat.Best.Width:
 			degraded.add(fmt.Sprintf("the PCIe link is narrowed to x%d of x%d", width, seat.Best.Width), seat.Index)
 		case width < seat.Lanes:
@@ -42,6 +46,20 @@ func narrowLinks(f *host.Facts) []Finding {
 func overPCIe(f *host.Facts) bool {
 	kind := f.Topology.Interconnect(0)
 	return kind == host.PCIeOnly || kind == host.NVLinkPairs
+}
+
+// lostNVLinks finds a GPU that has dropped off a switch which joins the others.
+func lostNVLinks(f *host.Facts) []Finding {
+	if t := f.Topology; t.NVSwitch == nil || !*t.NVSwitch || t.Interconnect(0) != host.NVLinkPairs {
+		return nil
+	}
+	var lost grouped[int]
+	for _, seat := range f.Topology.GPUs {
+		if !slices.ContainsFunc(seat.Peers, host.Path.NVLink) {
+			lost.add("no NVLink is up, although an NVSwitch joins the other GPUs", seat.Index)
+		}
+	}
+	return aboutGPUs(lost, Problem, "look at nvidia-smi nvlink --status, at dmesg and at the log of nvidia-fabricmanager")
 }
 
 func refusedP2P(f *host.Facts) []Finding {

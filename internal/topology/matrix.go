@@ -78,23 +78,28 @@ func (t table) numa(device string) *int {
 	return nil
 }
 
-// nvswitch goes by all the node's GPUs. Only a switch gives each pair so many links that no GPU has their sum.
+// nvswitch goes by all the node's GPUs. Only a switch gives one more links to its peers than a GPU has.
+// That still shows when another has lost its links.
 func (t table) nvswitch() *bool {
 	gpus := slices.DeleteFunc(slices.Clone(t.devices), func(d string) bool { return !gpuLabel.MatchString(d) })
-	var paths []host.Path
-	for i, a := range gpus {
-		for _, b := range gpus[:i] {
-			paths = append(paths, t.path(a, b))
+	most, unlinked := 0, false
+	for _, a := range gpus {
+		sum := 0
+		for _, b := range gpus {
+			switch path := t.path(a, b); {
+			case path == "":
+				return nil
+			case path.NVLink():
+				links, _ := strconv.Atoi(string(path[2:]))
+				sum += links
+			case a != b:
+				unlinked = true
+			}
 		}
+		most = max(most, sum)
 	}
-	if len(paths) == 0 || slices.Contains(paths, "") {
-		return nil
-	}
-	if slices.ContainsFunc(paths, func(p host.Path) bool { return !p.NVLink() }) {
-		return new(false)
-	}
-	if links, _ := strconv.Atoi(string(paths[0][2:])); len(slices.Compact(paths)) == 1 && links*(len(gpus)-1) > mostNVLinks {
-		return new(true)
+	if most > mostNVLinks || unlinked {
+		return new(most > mostNVLinks)
 	}
 	return nil
 }

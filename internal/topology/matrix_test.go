@@ -61,6 +61,16 @@ func TestUnfamiliarMatrixIsUnknown(t *testing.T) {
 	}
 }
 
+func TestASwitchShowsWithoutOneOfItsGPUs(t *testing.T) {
+	const matrix = "\tGPU0\tGPU1\tGPU2\tGPU3\n" +
+		"GPU0\t X \tNV18\tNODE\tNV18\nGPU1\tNV18\t X \tNODE\tNV18\nGPU2\tNODE\tNODE\t X \tNODE\nGPU3\tNV18\tNV18\tNODE\t X \n"
+	for links, want := range map[string]bool{"NV18": true, "NV6": false} {
+		if got, err := FromMatrix(strings.ReplaceAll(matrix, "NV18", links), numbered(0, 1)); err != nil || got.NVSwitch == nil || *got.NVSwitch != want {
+			t.Errorf("%s gave %+v, %v", links, got, err)
+		}
+	}
+}
+
 func TestCutOffMatrixGivesNoWrongFact(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		n := rapid.IntRange(1, 12).Draw(t, "GPUs")
