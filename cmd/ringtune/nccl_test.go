@@ -37,7 +37,7 @@ server:
   command: [sglang, serve]
   flags: {tp-size: %d, mem-fraction-static: 0.85, enable-metrics: true}
   env: {%s}
-search: {env: {%s}}
+search: {%s}
 workloads: {batch: {input_tokens: 4, output_tokens: 8, concurrency: 128}}
 measure: {warmup: 500ms, window: 1s, stall_timeout: 4s, output_check: false, early_stop: false, screen: false}
 budget: {trials: 2}
@@ -51,7 +51,7 @@ confirm: false
 }
 
 func TestEveryTrialShowsWhatNCCLDid(t *testing.T) {
-	output, run := simulatedRun(t, 0, 1, "", "NCCL_IB_QPS_PER_CONNECTION: 2", "NCCL_P2P_LEVEL: [SYS]")
+	output, run := simulatedRun(t, 0, 1, "", "NCCL_IB_QPS_PER_CONNECTION: 2", "env: {NCCL_P2P_LEVEL: [SYS]}")
 	testkit.Contains(t, testkit.Read(t, run+"/report.md"),
 		"| 2.27.7 | 8 | P2P + SHM | 4 |", "| 2.27.7 | 8 | P2P | 4 |", "`NCCL_P2P_LEVEL=SYS` |", "NCCL never read NCCL_IB_QPS_PER_CONNECTION",
 		"**bound by communication**", "W of 600 W", "PCIe only")
@@ -66,7 +66,7 @@ func TestEveryTrialShowsWhatNCCLDid(t *testing.T) {
 }
 
 func TestNCCLDebugLogsTheCollectives(t *testing.T) {
-	output, run := simulatedRun(t, 0, 1, "RINGTUNE_SIM_FAULTS=no-p2p", "", "NCCL_P2P_DISABLE: [1]", "--nccl-debug")
+	output, run := simulatedRun(t, 0, 1, "RINGTUNE_SIM_FAULTS=no-p2p", "", "env: {NCCL_P2P_DISABLE: [1]}", "--nccl-debug")
 	testkit.Contains(t, finish(t, 0, run, "report", ".", "--format", "json"), `"collective": "AllReduce"`, `"collective": "AllGather"`, "throughput may read low")
 	if n := strings.Count(output, "fell back from P2P to host memory (SHM) between GPUs 0 and 1"); n != 1 {
 		t.Errorf("only the baseline fell back, but:\n%s", output)
@@ -74,7 +74,7 @@ func TestNCCLDebugLogsTheCollectives(t *testing.T) {
 }
 
 func TestAFallBackToSocketsIsFlagged(t *testing.T) {
-	_, run := simulatedRun(t, 0, 2, "RINGTUNE_SIM_TOPOLOGY=nvswitch RINGTUNE_SIM_NETWORK=infiniband RINGTUNE_SIM_FAULTS=no-ib", "", "NCCL_MIN_NCHANNELS: [32]")
+	_, run := simulatedRun(t, 0, 2, "RINGTUNE_SIM_TOPOLOGY=nvswitch RINGTUNE_SIM_NETWORK=infiniband RINGTUNE_SIM_FAULTS=no-ib", "", "env: {NCCL_MIN_NCHANNELS: [32]}")
 	testkit.Contains(t, testkit.Read(t, run+"/report.md"), "Trial 1: NCCL fell back from RDMA to sockets", "| 16 | P2P + NET/Socket |")
 	if logs, _ := filepath.Glob(run + "/trials/001/nccl-node1/nccl.*.log"); len(logs) != 8 {
 		t.Errorf("the second node's logs: %v", logs)
@@ -82,12 +82,32 @@ func TestAFallBackToSocketsIsFlagged(t *testing.T) {
 }
 
 func TestAHangNamesTheStalledRank(t *testing.T) {
-	output, run := simulatedRun(t, 1, 1, "RINGTUNE_SIM_FAULTS=stall-rank:5", "", "NCCL_P2P_LEVEL: [SYS]")
+	output, run := simulatedRun(t, 1, 1, "RINGTUNE_SIM_FAULTS=stall-rank:5", "", "env: {NCCL_P2P_LEVEL: [SYS]}")
 	testkit.Contains(t, output, "failed (hang)", "RAS: rank 5 (GPU 5 ")
 	testkit.Contains(t, testkit.Read(t, run+"/trials/001/nccl/ras.txt"), "MISMATCH")
 }
 
 func TestNCCLsWarningIsTheEvidence(t *testing.T) {
-	output, _ := simulatedRun(t, 1, 1, "", "NCCL_ALGO: Tree", "NCCL_ALGO: [Ring]")
+	output, _ := simulatedRun(t, 1, 1, "", "NCCL_ALGO: Tree", "env: {NCCL_ALGO: [Ring]}")
 	testkit.Contains(t, output, "failed (nccl_usage)", "no algorithm/protocol available for function AllGather")
+}
+
+func TestAWrapperMayResetNCCLsLogFile(t *testing.T) {
+	_, run := simulatedRun(t, 0, 1, "", "", "bundles: {wrapper: {reset: {command: [env, -u, NCCL_DEBUG_FILE, NCCL_P2P_LEVEL=SYS, sglang, serve]}}}")
+	if logs, _ := filepath.Glob(run + "/trials/002/nccl/output.*.log"); len(logs) != 8 {
+		t.Errorf("logs: %v", logs)
+	}
+	testkit.Contains(t, finish(t, 0, run, "report", ".", "--format", "json"), `"NCCL_P2P_LEVEL": "SYS"`, `"P2P": 8`)
+}
+
+func TestTheAutomaticSpaceSuitsTheNetwork(t *testing.T) {
+	for network, want := range map[string]string{"infiniband": "NCCL_IB_QPS_PER_CONNECTION", "ethernet": "NCCL_SOCKET_NTHREADS"} {
+		t.Run(network, func(t *testing.T) {
+			output, run := simulatedRun(t, 0, 2, "RINGTUNE_SIM_NETWORK="+network, "", "nccl: auto")
+			testkit.Contains(t, testkit.Read(t, run+"/trials/002/launch.sh"), want)
+			if strings.Contains(output, "fell back") || strings.Contains(output, "never read") {
+				t.Error(output)
+			}
+		})
+	}
 }

@@ -21,7 +21,6 @@ import (
 
 const (
 	capturePrefix = "ringtune-nccl-"
-	maxRankLogs   = 64
 	maxDump       = 1 << 20
 )
 
@@ -30,6 +29,7 @@ type capture struct {
 	lock       *os.File // on the private folder, for as long as it is in use
 	dir        string   // inside that, and open to a container's user
 	rasAddress string
+	printed    nccllog.Output // what went to the server's output instead
 
 	mu    sync.Mutex
 	logs  map[string]*rankLog
@@ -104,6 +104,13 @@ func removeStaleCaptures() {
 	}
 }
 
+// overhear takes whole lines of the server's output, with its secrets hidden.
+func (c *capture) overhear(lines []byte) {
+	if c != nil {
+		c.printed.Add(lines)
+	}
+}
+
 // poll reads what is new. A nil capture has nothing.
 func (c *capture) poll() {
 	if c == nil {
@@ -118,7 +125,7 @@ func (c *capture) poll() {
 		case err != nil || !info.Mode().IsRegular():
 		case name == nccllog.DumpFile:
 			c.keepDump(info.Size())
-		case c.logs[name] != nil || len(c.logs) < maxRankLogs:
+		case c.logs[name] != nil || len(c.logs) < nccllog.MaxLogs:
 			c.follow(name, info.Size())
 		}
 	}
@@ -205,6 +212,6 @@ func (c *capture) end(redact *strings.Replacer) (kept wire.NCCLFiles) {
 		log.Text = redact.Replace(log.Text)
 		kept.Logs = append(kept.Logs, log)
 	}
-	kept.Dump = string(c.dump)
+	kept.Logs, kept.Dump = append(kept.Logs, c.printed.Logs()...), string(c.dump)
 	return kept
 }

@@ -24,6 +24,7 @@ const (
 // forwards a bounded copy. A slow connection never makes the server wait.
 type serverLog struct {
 	redact  *strings.Replacer
+	nccl    *capture      // may be nil
 	longest int           // secret
 	fatal   chan struct{} // closed at an engine's own fatal marker
 	wake    chan struct{}
@@ -85,6 +86,7 @@ func (l *serverLog) Write(p []byte) (int, error) {
 func (l *serverLog) accept(raw []byte) {
 	p := []byte(l.redact.Replace(string(raw)))
 	_, _ = l.scanner.Write(p)
+	l.nccl.overhear(p)
 	if !l.dying && l.scanner.Fatal() {
 		l.dying = true
 		close(l.fatal)

@@ -97,6 +97,7 @@ func (a *agent) start(ctx context.Context, r wire.StartRequest) (reply wire.Star
 		log:    newServerLog(r.Secrets, func(p []byte) { _ = a.conn.Send(wire.Message{Op: wire.Log}, p) }),
 		target: loadgen.Target{URL: "http://" + net.JoinHostPort(host.Loopback, reply.Port), APIKey: r.APIKey},
 	}
+	s.log.nccl = nccl
 	s.launch.Owner, s.gpus = r.Owner, a.gpus.claim(ctx, s.launch.Env, r.GPUs, r.Exact)
 	if s.tree, err = supervise.Start(s.launch, s.log); err != nil {
 		s.log.close()

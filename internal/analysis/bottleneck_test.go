@@ -82,6 +82,7 @@ func TestFallbacks(t *testing.T) {
 		{1, "SYS", "", "NCCL_P2P_LEVEL=3", "", shm, ""},
 		{1, "SYS", "", "NCCL_P2P_LEVEL=4", "", shm, "(SYS)"},
 		{1, "PIX", "", "NCCL_P2P_LEVEL=NVL", "", shm, ""},
+		{1, "PIX", "", "NCCL_P2P_LEVEL=NVB", "", shm, ""},
 		{1, "NV18", "", "NCCL_P2P_LEVEL=LOC", "", shm, ""},
 		{1, "NV18", "", "NCCL_P2P_DISABLE=1", nccllog.P2P, shm, ""},
 		{1, "", "", "", "", shm, ""},
@@ -113,5 +114,23 @@ func TestFallbacks(t *testing.T) {
 		if got := strings.Join(Fallbacks(r, trial), "\n"); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
 			t.Errorf("%+v: got %q", c, got)
 		}
+	}
+}
+
+func TestSocketsToNodesThatRayBroughtAreNoFallback(t *testing.T) {
+	r := onNodes(1, "PIX", host.Ethernet)
+	r.Slots[0].Nodes[0].GPUs = make([]host.GPU, 2)
+	for ranks, want := range map[int]int{2: 1, 4: 0} {
+		s := &nccllog.Summary{Ranks: ranks, Nodes: 2, Transports: map[nccllog.Transport]int{nccllog.NetSocket: 2}}
+		if got := Fallbacks(r, record.Trial{Outcome: record.Outcome{NCCL: s}}); len(got) != want {
+			t.Errorf("%d ranks on 2 GPUs: %q", ranks, got)
+		}
+	}
+}
+
+func TestAPluginsVariableIsNotCalledIdle(t *testing.T) {
+	s := &nccllog.Summary{Unread: []string{"NCCL_FASTRAK_NUM_FLOWS", "NCCL_IB_TC"}}
+	if got := Ignored(record.Trial{Outcome: record.Outcome{NCCL: s}}); len(got) != 1 || !strings.Contains(got[0], "NCCL_IB_TC") {
+		t.Errorf("got %q", got)
 	}
 }

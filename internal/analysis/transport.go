@@ -3,10 +3,10 @@ package analysis
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/nccl"
 	"github.com/ringtune/ringtune/internal/nccllog"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/space"
@@ -71,21 +71,9 @@ func (w *wiring) asBaseline(names ...string) bool {
 		!slices.ContainsFunc(names, func(name string) bool { return w.value(name) != w.baseline.value(name) })
 }
 
-// distances are NCCL's levels, nearest first. NCCL counts nvidia-smi's NODE as PHB.
-var distances = []string{"LOC", "NVL", "PIX", "PXB", "PHB", "SYS"}
-
-// within reports whether a level, or else NCCL's usual one, reaches over a path. An unknown path is out of reach.
-func within(path host.Path, level string) bool {
-	if path.NVLink() {
-		path = "NVL"
-	}
-	if n, err := strconv.Atoi(level); err == nil {
-		level = []string{"LOC", "PIX", "PXB", "PHB", "SYS"}[max(0, min(n, 4))]
-	} else if !slices.Contains(distances, level) {
-		level = "PXB"
-	}
-	distance := slices.Index(distances, strings.Replace(string(path), "NODE", "PHB", 1))
-	return distance > 0 && distance <= slices.Index(distances, level)
+// reaches reports whether NCCL_P2P_LEVEL or NCCL_NET_GDR_LEVEL lets NCCL go directly over a path.
+func (w *wiring) reaches(name string, path host.Path) bool {
+	return nccl.ParseRelease(w.Version).Reaches(w.value(name), path)
 }
 
 // Fallbacks says where a trial's NCCL took a slower way than its hardware offers and its variables ask for.
@@ -99,22 +87,22 @@ func Fallbacks(r *record.Record, t record.Trial) []string {
 
 func (w *wiring) lostP2P() string {
 	const fix = "; run ringtune doctor, and look at ACS, the IOMMU and the driver's support for P2P"
-	level := w.value("NCCL_P2P_LEVEL")
-	if w.value("NCCL_P2P_DISABLE") == "1" || !within("NV", level) {
+	const level = "NCCL_P2P_LEVEL"
+	if w.value("NCCL_P2P_DISABLE") == "1" || !w.reaches(level, "NV") {
 		return ""
 	}
 	known := len(w.Detours) > 0
 	for _, d := range w.Detours {
 		path := w.path(d)
-		if known = known && path != ""; within(path, level) {
+		if known = known && path != ""; w.reaches(level, path) {
 			return fmt.Sprintf("NCCL fell back from P2P to host memory (SHM) between GPUs %d and %d%s, although their path (%s) allows P2P%s", d.GPUs[0], d.GPUs[1], w.on(d.Node), path, fix)
 		}
 	}
 	switch {
 	case known || !w.Uses(nccllog.SHM):
-	case level == "SYS":
+	case w.reaches(level, "SYS"):
 		return "NCCL fell back from P2P to host memory (SHM), although NCCL_P2P_LEVEL is SYS" + fix
-	case w.asBaseline("NCCL_P2P_LEVEL", "NCCL_P2P_DISABLE") && !w.baseline.Uses(nccllog.SHM):
+	case w.asBaseline(level, "NCCL_P2P_DISABLE") && !w.baseline.Uses(nccllog.SHM):
 		return "NCCL fell back from P2P to host memory (SHM), which the baseline did not" + fix
 	}
 	return ""
@@ -153,6 +141,7 @@ func (w *wiring) lostRDMA() string {
 	off := func(name string) bool { return w.value(name) == "1" }
 	switch {
 	case !w.Uses(nccllog.NetSocket):
+	case len(w.nodes) == 1 && len(w.nodes[0].GPUs) > 0 && w.Ranks > len(w.nodes[0].GPUs): // Ray or a flag has brought nodes that we do not see
 	case len(w.nodes) == 1 && !off("NCCL_SHM_DISABLE"):
 		return "NCCL fell back to sockets (NET/Socket) between the GPUs of one node; its ranks must share /dev/shm and a host name, so in a container use --ipc=host"
 	case len(w.nodes) == 1, off("NCCL_IB_DISABLE"), strings.EqualFold(w.value("NCCL_NET"), "Socket"):
@@ -168,13 +157,13 @@ func hasRDMA(t host.Topology) bool {
 }
 
 func (w *wiring) lostGPUDirect() string {
-	level := w.value("NCCL_NET_GDR_LEVEL")
+	const level = "NCCL_NET_GDR_LEVEL"
 	near := func(t host.Topology) bool {
 		return len(t.GPUs) > 0 && !slices.ContainsFunc(t.GPUs, func(s host.Seat) bool {
-			return !slices.ContainsFunc(s.NICs, func(p host.Path) bool { return within(p, level) })
+			return !slices.ContainsFunc(s.NICs, func(p host.Path) bool { return w.reaches(level, p) })
 		})
 	}
-	if w.Uses(nccllog.IB) && !w.Uses(nccllog.IBDirect) && (w.everyNode(near) || w.asBaseline("NCCL_NET_GDR_LEVEL") && w.baseline.Uses(nccllog.IBDirect)) {
+	if w.Uses(nccllog.IB) && !w.Uses(nccllog.IBDirect) && (w.everyNode(near) || w.asBaseline(level) && w.baseline.Uses(nccllog.IBDirect)) {
 		return "NCCL fell back from GPUDirect RDMA to host memory (NET/IB without GDRDMA); load nvidia-peermem, or use a driver and kernel with DMA-BUF"
 	}
 	return ""
@@ -194,7 +183,9 @@ func Ignored(t record.Trial) []string {
 		lines = append(lines, fmt.Sprintf("NCCL read %s as %s, not %s; correct the value, or see whether the engine overwrites it", name, t.NCCL.Read[name], t.Commands[0].Env[name]))
 	}
 	for _, name := range t.NCCL.Unread {
-		lines = append(lines, fmt.Sprintf("NCCL never read %s, so it did nothing", name))
+		if nccl.Reads(name) { // another may be a plugin's or a script's, and the rules tell of misspelt ones
+			lines = append(lines, fmt.Sprintf("NCCL never read %s, so it did nothing", name))
+		}
 	}
 	return lines
 }

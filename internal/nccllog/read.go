@@ -15,6 +15,7 @@ var (
 	channelsLine = regexp.MustCompile(`^(\d+) coll channels,(?:.* (\d+) nvls channels,)?`)
 	// Before 2.18 the brackets hold a bus id in hexadecimal, which has at least four digits.
 	connectionLine = regexp.MustCompile(`^(?:Channel|Ring) \d+(?:/\d+)? : (\d+)\[(\w+)\] -> (\d+)\[(\w+)\] (\[\w+\] )?via (P2P/|SHM/|direct shared memory|NET/([^/]+)/\d.*)`)
+	pluginLine     = regexp.MustCompile(`^(?:NET/Plugin: Loaded net plugin|Using network (?:IBext|.*Libfabric))`)
 	integerValue   = regexp.MustCompile(`^(-?\d+)\.$`)
 )
 
@@ -22,7 +23,9 @@ var (
 type reading struct {
 	Summary
 	routes map[[4]string]Transport // by the rank and device of both ends
-	ready  bool                    // some communicator of several ranks got through its start-up
+	ready  bool                    // some communicator of several ranks got through its start-up, in a log that lacks no line
+	naming bool                    // such a log has lines of the subsystem ENV, which a wrapper may have switched off
+	plugin bool                    // a network plugin was loaded, which reads the adapters' variables itself
 }
 
 // Summarize reads the logs of each node's ranks, and compares what NCCL read with the variables that it was given.
@@ -31,7 +34,7 @@ func Summarize(nodes [][]Log, given map[string]string) *Summary {
 	r := reading{Summary: Summary{Read: map[string]string{}, Transports: map[Transport]int{}}, routes: map[[4]string]Transport{}}
 	for node, logs := range nodes {
 		for _, log := range logs {
-			r.readLog(node, log.Text)
+			r.readLog(node, log)
 			if calls(log.Mix) > calls(r.Mix) {
 				r.Mix = log.Mix
 			}
@@ -48,9 +51,9 @@ func Summarize(nodes [][]Log, given map[string]string) *Summary {
 	return &r.Summary
 }
 
-func (r *reading) readLog(node int, text string) {
+func (r *reading) readLog(node int, log Log) {
 	ranks, channels, nvls := 0, 0, 0 // of the communicator that this process is setting up
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(log.Text) {
 		line, whole := strings.CutSuffix(line, "\n")
 		if _, message, ok := strings.Cut(line, "NCCL INFO "); ok {
 			line = strings.TrimSpace(message)
@@ -60,10 +63,10 @@ func (r *reading) readLog(node int, text string) {
 		}
 		if m := versionLine.FindStringSubmatch(line); m != nil {
 			r.Version = m[1]
-		} else if m := variableLine.FindStringSubmatch(line); m != nil && !isOurs(m[1]) {
-			if _, seen := r.Read[m[1]]; !seen { // the first node's, where nodes have their own
-				r.Read[m[1]] = integerValue.ReplaceAllString(m[2], "$1")
-			}
+		} else if m := variableLine.FindStringSubmatch(line); m != nil {
+			r.readVariable(m[1], m[2], log.printed())
+		} else if pluginLine.MatchString(line) {
+			r.plugin = true
 		} else if m := channelsLine.FindStringSubmatch(line); m != nil {
 			channels, nvls = number(m[1]), number(m[2])
 		} else if m := connectionLine.FindStringSubmatch(line); m != nil {
@@ -77,7 +80,7 @@ func (r *reading) readLog(node int, text string) {
 				r.Nodes = max(r.Nodes, number(m[2]))
 			}
 			if strings.HasSuffix(line, "Init COMPLETE") {
-				if r.ready = r.ready || ranks > 1; ranks == r.Ranks && r.Channels == 0 {
+				if r.ready = r.ready || ranks > 1 && !log.printed(); ranks == r.Ranks && r.Channels == 0 {
 					r.Channels, r.NVLS = channels, nvls
 				}
 				channels, nvls = 0, 0

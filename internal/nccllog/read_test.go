@@ -136,6 +136,47 @@ NCCL_ALGO set by environment to allreduce:tree
 	}
 }
 
+func TestAVariableIsBlamedOnlyOnEvidence(t *testing.T) {
+	const named, complete = "NCCL_TOPO_DUMP_FILE set by environment to /t.xml\n", "comm 0x5 rank 0 nranks 2 cudaDev 0 - Init COMPLETE\n"
+	for _, c := range []struct{ lines, name, value, want string }{
+		{named, "NCCL_IB_HCA", "mlx5", "[] [NCCL_IB_HCA]"},
+		{named + "Using network IBext_v8\n", "NCCL_IB_HCA", "mlx5", "[] []"},
+		{named + "NET/Plugin: Loaded net plugin Other (v9)\n", "NCCL_IB_HCA", "mlx5", "[] []"},
+		{named + "NCCL_P2P_LEVEL set by environment to LOC\n", "NCCL_P2P_DISABLE", "1", "[] []"}, // up to 2.22
+		{named, "NCCL_P2P_DISABLE", "1", "[] [NCCL_P2P_DISABLE]"},
+		{"NCCL_P2P_LEVEL set by environment to SYS\n", "NCCL_ALGO", "Ring", "[] []"}, // a wrapper has left ENV out
+		{"NCCL_HOSTID set by environment to n-8000\n", "NCCL_HOSTID", "n-{port}", "[] []"},
+	} {
+		if s := summarize(info(c.lines+complete), map[string]string{c.name: c.value}); fmt.Sprint(s.Misread, s.Unread) != c.want {
+			t.Errorf("%+v: misread %v, unread %v", c, s.Misread, s.Unread)
+		}
+	}
+}
+
+func TestLinesInAServersOutputAreRead(t *testing.T) {
+	for _, release := range releases {
+		var o Output
+		for line := range strings.Lines(release.log) {
+			o.Add([]byte("Loading weights\n" + strings.Replace(line, "node-a", "(Worker pid=41) node-a", 1)))
+		}
+		if diff := cmp.Diff(&release.want, Summarize([][]Log{o.Logs()}, nil), cmpopts.EquateEmpty()); diff != "" {
+			t.Errorf("%s: %s", release.want.Version, diff)
+		}
+	}
+
+	var o Output
+	o.Add([]byte(info(`
+NCCL_BUFFSIZE set by environment to 83annel 00/0 : 1[1] -> 2[2] via P2P/IPC
+NCCL_NTHREADS set by environment to 2node-a:42:58 [1] NCCL INFO Connected
+NCCL_MIN_NCHANNELS set by environment to 4.
+comm 0x5 rank 0 nranks 2 cudaDev 0 - Init COMPLETE
+`)))
+	s := Summarize([][]Log{o.Logs()}, map[string]string{"NCCL_BUFFSIZE": "8388608", "NCCL_NTHREADS": "256", "NCCL_MIN_NCHANNELS": "8"})
+	if got := fmt.Sprint(s.Read, s.Misread, s.Unread); got != "map[NCCL_MIN_NCHANNELS:4] [NCCL_MIN_NCHANNELS] []" {
+		t.Errorf("torn lines gave %s", got)
+	}
+}
+
 func TestTheServersOwnLoggingIsKept(t *testing.T) {
 	for own, want := range map[[2]string]string{
 		{"", ""}: "INFO INIT,ENV,NET", {"WARN", "ALL"}: "INFO INIT,ENV,NET", {"info", "tuning,init"}: "INFO INIT,ENV,NET,TUNING",

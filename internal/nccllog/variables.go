@@ -47,21 +47,41 @@ var unnamed = strings.Fields(`CONF_FILE CTA_POLICY NET NET_FORCE_MERGE NET_MERGE
 	PROFILER_PLUGIN PROXY_CPUSET PROXY_PROFILE SET_THREAD_NAME SOCKET_MAGIC SYM_KERNEL TUNER_PLUGIN WARN_ENABLE_DEBUG_INFO
 	ASYNC_ERROR_HANDLING BLOCKING_WAIT DESYNC_DEBUG HOME TIMEOUT VERSION`)
 
+// anySubsystem lists the variables that NCCL names whichever subsystems are on.
+var anySubsystem = []string{p2pDisable, p2pLevel, "NCCL_NET_GDR_LEVEL", "NCCL_COLLNET_ENABLE", "NCCL_IB_HCA", "NCCL_SOCKET_IFNAME"}
+
+const p2pDisable, p2pLevel = "NCCL_P2P_DISABLE", "NCCL_P2P_LEVEL"
+
+// readVariable keeps the first node's value, where nodes have their own.
+func (r *reading) readVariable(name, value string, mayBeTorn bool) {
+	r.naming = r.naming || !mayBeTorn && !slices.Contains(anySubsystem, name)
+	if _, seen := r.Read[name]; !seen && !isOurs(name) && (!mayBeTorn || !strings.Contains(value, " ")) {
+		r.Read[name] = integerValue.ReplaceAllString(value, "$1")
+	}
+}
+
 func (r *reading) compare(given map[string]string) {
+	// Older releases log this switch as the level that it stands for.
+	if _, named := r.Read[p2pDisable]; !named && given[p2pDisable] == "1" && r.Read[p2pLevel] == "LOC" {
+		r.Read[p2pDisable] = "1"
+		delete(r.Read, p2pLevel)
+	}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		short, isNCCL := strings.CutPrefix(name, "NCCL_")
 		switch read, named := r.Read[name]; {
-		case !isNCCL || isOurs(name) || given[name] == "":
+		case !isNCCL || isOurs(name) || given[name] == "" || strings.Contains(given[name], "{"): // a placeholder is filled in on the host
 		case named && !sameValue(name, given[name], read):
 			r.Misread = append(r.Misread, name)
-		case !named && r.ready && !slices.Contains(unnamed, short) && !isSwitchLeftOff(name, given[name]):
+		case !named && r.ready && r.naming && !r.readsSilently(short, given[name]):
 			r.Unread = append(r.Unread, name)
 		}
 	}
 }
 
-// isSwitchLeftOff is about the one switch that NCCL names only when it is on.
-func isSwitchLeftOff(name, value string) bool { return name == "NCCL_P2P_DISABLE" && value == "0" }
+func (r *reading) readsSilently(short, value string) bool {
+	return slices.Contains(unnamed, short) || r.plugin && strings.HasPrefix(short, "IB_") ||
+		short == "P2P_DISABLE" && value == "0" // the one switch that NCCL names only when it is on
+}
 
 func sameValue(name, given, read string) bool {
 	n, err := strconv.ParseInt(given, 10, 64)
