@@ -247,3 +247,43 @@ func TestNCCLsLogLeavesTheContainer(t *testing.T) {
 		t.Errorf("left: %v\n%s", left, r.file("best.sh"))
 	}
 }
+
+// perf stands in for nccl-tests. It passes only in the image, and hangs under one setting.
+const perf = `#!/bin/sh
+[ "$BUILD" = one ] || exit 9
+echo "#  Rank  0 Pid 1"
+echo "#  Rank  1 Pid 1"
+echo "h:1:1 [0] NCCL INFO NCCL version 2.27.7+cuda12.9" >"${NCCL_DEBUG_FILE%/*}/nccl.h.1.log"
+[ "$NCCL_P2P_LEVEL" != SYS ] || sleep 600
+echo "# Out of bounds values : 0 OK"
+`
+
+func TestTheProbeRunsInTheContainer(t *testing.T) {
+	tests := t.TempDir()
+	for _, name := range []string{"all_reduce_perf", "all_gather_perf"} {
+		if err := os.WriteFile(filepath.Join(tests, name), []byte(perf), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r := newRig(t, `for port; do :; done; set -- --port "$port"`, "flags: {", "flags: {tp: 2, ", "args: [", fmt.Sprintf("volumes: [%q], args: [", tests+":/tests"),
+		`bundles: {build: {two: {image: "localhost/ringtune-test:two"}}}`, "env: {NCCL_P2P_LEVEL: [SYS, PHB]}",
+		"measure: {", "measure: {screen: {nccl_tests: /tests, timeout: 3s}, ", "trials: 2", "trials: 3")
+	r.output(0, run...)
+	var report struct {
+		Trials []struct {
+			Env     map[string]string
+			Failure struct{ Class, During string }
+		}
+	}
+	if err := json.Unmarshal([]byte(r.output(0, ringtune("report", "out", "--format", "json")...)), &report); err != nil {
+		t.Fatal(err)
+	}
+	endings := map[string]string{}
+	for _, trial := range report.Trials {
+		endings[trial.Env["NCCL_P2P_LEVEL"]] = fmt.Sprint(trial.Failure)
+	}
+	if got := fmt.Sprint(endings); got != "map[:{ } PHB:{ } SYS:{hang screening}]" {
+		t.Error(got)
+	}
+	testkit.Contains(t, r.file("trials/002/probe-baseline.log"), "0 OK", "NCCL version 2.27.7")
+}
