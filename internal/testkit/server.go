@@ -84,6 +84,7 @@ func Serve(args []string) error {
 		time.Sleep(time.Hour)
 	}
 	http.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"data":[{"id":"tiny"}]}`) })
+	http.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	if *info != "" {
 		http.HandleFunc("GET /server_info", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, strings.ReplaceAll(*info, "KEY", s.key)) })
 	}

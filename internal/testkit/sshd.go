@@ -2,7 +2,6 @@ package testkit
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -72,9 +71,6 @@ SetEnv HOME=%s TMPDIR=%s GORACE=atexit_sleep_ms=0
 			t.Logf("sshd:\n%s", log)
 		}
 	})
-	Eventually(t, "sshd listens", func() bool {
-		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
-		return err == nil && conn.Close() == nil
-	})
+	AwaitPort(t, port)
 	return s
 }

@@ -49,6 +49,15 @@ func FreePort(t testing.TB) string {
 	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
 }
 
+// AwaitPort waits until something listens on a loopback port.
+func AwaitPort(t testing.TB, port string) {
+	t.Helper()
+	Eventually(t, "something listens on port "+port, func() bool {
+		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+		return err == nil && conn.Close() == nil
+	})
+}
+
 // Alive reports whether a process exists and is no zombie.
 func Alive(pid int) bool {
 	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
