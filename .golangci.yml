@@ -87,6 +87,7 @@ linters:
             - "**/internal/rules/*.go"
             - "**/internal/launchline/*.go"
             - "**/internal/measure/*.go"
+            - "**/internal/transport/*.go"
             - "**/internal/analysis/*.go"
             - "**/internal/doctor/*.go"
             - "**/internal/deploy/*.go"
@@ -150,6 +151,7 @@ linters:
             - github.com/ringtune/ringtune/internal/rules$
             - github.com/ringtune/ringtune/internal/launchline$
             - github.com/ringtune/ringtune/internal/measure$
+            - github.com/ringtune/ringtune/internal/transport$
             - github.com/ringtune/ringtune/internal/analysis$
             - github.com/ringtune/ringtune/internal/doctor$
         floor-5:
@@ -184,6 +186,7 @@ linters:
             - github.com/ringtune/ringtune/internal/rules$
             - github.com/ringtune/ringtune/internal/launchline$
             - github.com/ringtune/ringtune/internal/measure$
+            - github.com/ringtune/ringtune/internal/transport$
             - github.com/ringtune/ringtune/internal/analysis$
             - github.com/ringtune/ringtune/internal/doctor$
             - github.com/ringtune/ringtune/internal/deploy$

@@ -237,7 +237,7 @@ func TestDatasetIsFoundBesideTheCampaign(t *testing.T) {
 	testkit.Write(t, dir+"/c.yaml", campaign("workloads: {chat: {dataset: chat.jsonl, rate: [0.5, 4]}}"))
 	testkit.Write(t, dir+"/chat.jsonl", `{"prompt": "Hello"}`+"\n")
 	c, err := Load(dir+"/c.yaml", nil)
-	if err != nil || len(c.Workloads[0].Dataset.Samples) != 1 || c.Workloads[0].Levels[0].Rate != 0.5 {
+	if err != nil || c.Workloads[0].Dataset == nil || c.Workloads[0].Levels[0].Rate != 0.5 {
 		t.Fatalf("%+v, %v", c, err)
 	}
 	testkit.Write(t, dir+"/chat.jsonl", `{"prompt": "Hello"}`+"\n{broken\n")

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/record"
 )
 
 func TestAStopRecordsWhatItVerified(t *testing.T) {
@@ -39,7 +40,7 @@ func TestAStopRecordsWhatItVerified(t *testing.T) {
 				job.Config.Command = []string{state + "/absent"}
 			}
 			job.Progress = func(stage string) {
-				if c.interrupted && stage != StartUp {
+				if c.interrupted && stage != record.StartUp {
 					cancel()
 				}
 			}

@@ -3,7 +3,6 @@ package launcher
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -19,16 +18,10 @@ import (
 	"github.com/ringtune/ringtune/internal/nccllog"
 	"github.com/ringtune/ringtune/internal/supervise"
 	"github.com/ringtune/ringtune/internal/wire"
-	"github.com/ringtune/ringtune/space"
 )
 
-// Probe runs collectives on all the slot's nodes at once, in the environment that a configuration's server would have.
-// An error means that the harness or the host broke, or that ctx ended.
-func (s *Slot) Probe(ctx context.Context, c space.Config, spec collective.Spec) (collective.Result, error) {
-	return s.Screen(ctx, Job{Run: rand.Text(), Title: "a collective probe", Config: c}, spec)
-}
-
-// Screen is Probe on behalf of a run, whose lease it takes and whose idea of a free GPU it goes by.
+// Screen runs collectives on all the slot's nodes at once, in the environment that a job's server would have.
+// It takes the run's lease, and goes by its idea of a free GPU. An error means that the harness or the host broke, or that ctx ended.
 func (s *Slot) Screen(ctx context.Context, job Job, spec collective.Spec) (collective.Result, error) {
 	began, server := time.Now(), s.options.Server
 	if spec.Ranks == 0 {
@@ -43,7 +36,7 @@ func (s *Slot) Screen(ctx context.Context, job Job, spec collective.Spec) (colle
 	if err != nil {
 		return unable("", err.Error()), nil
 	}
-	if err := s.connect(ctx); err != nil {
+	if err := s.Connect(ctx); err != nil {
 		return collective.Result{}, err
 	}
 	defer s.hurryWhenDone(ctx)()

@@ -43,7 +43,7 @@ func TestAProbeHasEachNodesEnvironment(t *testing.T) {
 	t.Parallel()
 	own := map[string]host.Setting{"NCCL_IB_HCA": {Kind: "text", Text: "mlx5_2"}}
 	slot, c, _ := fakePython(t, "env; say loaded; say done", host.Endpoint{Name: "a"}, host.Endpoint{Name: "b", Env: own})
-	result, err := slot.Probe(t.Context(), c, collective.Spec{GPUs: []int{5}})
+	result, err := slot.Screen(t.Context(), Job{Config: c}, collective.Spec{GPUs: []int{5}})
 	if err != nil || result.Status != collective.OK || result.Ranks != 2 {
 		t.Fatal(result.Status, result.Evidence, err)
 	}
@@ -66,7 +66,7 @@ func TestAProbeThatFailsOnOneNodeIsEndedOnAll(t *testing.T) {
 		if want == collective.Hang {
 			spec.Timeout = 2 * time.Second
 		}
-		result, err := slot.Probe(t.Context(), c, spec)
+		result, err := slot.Screen(t.Context(), Job{Config: c}, spec)
 		if err != nil || result.Status != want || result.Node != 1 || testkit.ProcessesIn(dir) != nil {
 			t.Errorf("%s: %s on node %d (%s), %v, leaving %v", body, result.Status, result.Node, result.Evidence, err, testkit.ProcessesIn(dir))
 		}
@@ -79,7 +79,7 @@ func TestAnInterruptedProbeSaysNothing(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
-		_, err := slot.Probe(ctx, c, collective.Spec{})
+		_, err := slot.Screen(ctx, Job{Config: c}, collective.Spec{})
 		ended <- err
 	}()
 	testkit.Eventually(t, "it has begun", func() bool {
@@ -98,7 +98,7 @@ func TestAProbeNeverRunsAWrapperScript(t *testing.T) {
 		slot, c, dir := fakePython(t, "", host.Endpoint{})
 		c.Command = append([]string{filepath.Join(dir, command[0])}, command[1:]...)
 		testkit.Write(t, c.Command[0], "#!/bin/sh\ntouch ran\n")
-		result, err := slot.Probe(t.Context(), c, collective.Spec{})
+		result, err := slot.Screen(t.Context(), Job{Config: c}, collective.Spec{})
 		if _, absent := os.Stat(dir + "/ran"); err != nil || result.Status != collective.Unable || absent == nil {
 			t.Errorf("%s: %s (%s), %v", command, result.Status, result.Evidence, err)
 		}

@@ -112,7 +112,7 @@ func (t *trial) failure(seen *symptom, stops []wire.StopReply) *record.Failure {
 	if t.addStall(f, stops); len(stops) > 1 && node >= 0 {
 		f.Node, f.NodeRank = t.nodes[node].String(), node
 	}
-	if t.stage == StartUp {
+	if t.stage == record.StartUp {
 		if f.Phase = diagnose.Loading; cause.Phase == diagnose.GraphCapture {
 			f.Phase = cause.Phase
 		}

@@ -20,7 +20,7 @@ func (s *Slot) Facts(ctx context.Context, c space.Config) ([]host.Facts, error) 
 
 // FactsWith is Facts, but takes the versions from a Python of the caller's choice, if it names one that runs.
 func (s *Slot) FactsWith(ctx context.Context, c space.Config, python string) ([]host.Facts, error) {
-	if err := s.connect(ctx); err != nil {
+	if err := s.Connect(ctx); err != nil {
 		return nil, err
 	}
 	defer s.hurryWhenDone(ctx)()

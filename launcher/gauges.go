@@ -8,13 +8,10 @@ import (
 	"github.com/ringtune/ringtune/internal/wire"
 )
 
-// Stopping is the last stage of a trial. No failure is put down to it.
-const Stopping = "stopping"
-
 // windUp says that nothing is left but to stop the server.
 func (t *trial) windUp() {
 	if t.job.Progress != nil {
-		t.job.Progress(Stopping)
+		t.job.Progress(record.Stopping)
 	}
 }
 

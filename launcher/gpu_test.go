@@ -50,7 +50,7 @@ func TestPowerCoversOnlyTheWindowAndTheGPUsInUse(t *testing.T) {
 	job := takingGPU(newJob(t), state)
 	job.Loads[0].Options.Warmup, job.Loads[0].Options.Window = 2*time.Second, time.Second
 	job.Progress = func(stage string) {
-		if stage != StartUp && stage != Stopping {
+		if stage != record.StartUp && stage != record.Stopping {
 			time.AfterFunc(300*time.Millisecond, func() { set("power1", "250") })
 		}
 	}
@@ -128,7 +128,7 @@ func TestHangRecordsTheGPUsAndASpinningOneIsWedged(t *testing.T) {
 	slot, job := newTestSlot(t, Options{Patience: 5 * time.Second}, e), takingGPU(newJob(t, "fault", "stall"), state)
 	job.Loads[0].Options.StallTimeout, job.Loads[0].Options.Window = time.Second, time.Hour
 	job.Progress = func(stage string) {
-		if stage != StartUp && stage != Stopping {
+		if stage != record.StartUp && stage != record.Stopping {
 			set("utilization1", "100")
 			go func() {
 				testkit.Eventually(t, "the server is gone", func() bool { return !testkit.Alive(testkit.Launches(job.Dir)[0].PID) })
@@ -152,7 +152,7 @@ func TestXids(t *testing.T) {
 		job := newJob(t)
 		job.Loads[0].Options.Window = window
 		job.Progress = func(stage string) {
-			if stage != StartUp && stage != Stopping {
+			if stage != record.StartUp && stage != record.Stopping {
 				set("xid0", code)
 			}
 		}

@@ -60,7 +60,7 @@ func TestTheNodeThatFailedFirstIsNamed(t *testing.T) {
 			job.Loads[0].Options.Window = time.Minute
 			job.Progress = func(stage string) {
 				for _, l := range testkit.Launches(job.Dir) {
-					if stage != StartUp && stage != Stopping && c.fault == "" && slices.Contains(l.Args, "--fault") {
+					if stage != record.StartUp && stage != record.Stopping && c.fault == "" && slices.Contains(l.Args, "--fault") {
 						_ = syscall.Kill(l.PID, syscall.SIGKILL)
 					}
 				}

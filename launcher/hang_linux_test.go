@@ -120,7 +120,7 @@ func TestOnlyOurOwnSharedMemoryIsRemoved(t *testing.T) {
 	job := after(fmt.Sprintf(`touch "$0/started"; until [ -e %[1]s-staged ]; do sleep 0.01; done; exec 7<%[1]s-staged 8>%[1]s-own 9>%[1]s-shared`, name), newJob(t))
 	job.Loads[0].Options.Window = time.Second
 	job.Progress = func(stage string) {
-		if stage == StartUp {
+		if stage == record.StartUp {
 			go func() {
 				testkit.Eventually(t, "the server starts", func() bool { return os.Remove(job.Dir+"/started") == nil })
 				_ = os.WriteFile(name+"-staged", []byte("weights"), 0o600)

@@ -15,7 +15,7 @@ func (s *Slot) Help(ctx context.Context, c space.Config) (*engine.Help, error) {
 	if len(server.HelpProbes(c.Command)) == 0 {
 		return nil, nil
 	}
-	if err := s.connect(ctx); err != nil {
+	if err := s.Connect(ctx); err != nil {
 		return nil, err
 	}
 	var help *engine.Help

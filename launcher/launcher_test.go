@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -83,7 +82,7 @@ func TestHealthyTrialWithoutGPUs(t *testing.T) {
 	var stages []string
 	job.Progress = func(stage string) { stages = append(stages, stage) }
 	outcome := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job)
-	if outcome.State != record.OK || len(outcome.Results) != 1 || !slices.Equal(stages, []string{StartUp, "w@4", Stopping}) {
+	if outcome.State != record.OK || len(outcome.Results) != 1 || !slices.Equal(stages, []string{record.StartUp, "w@4", record.Stopping}) {
 		t.Fatalf("stages %v, outcome %+v, failure %+v", stages, outcome, outcome.Failure)
 	}
 	metrics := outcome.Results[0].Metrics
@@ -110,13 +109,13 @@ func TestEachEndingIsNamed(t *testing.T) {
 		class            diagnose.Class
 		evidence, during string
 	}{
-		{fault: "load", class: diagnose.OOM, evidence: testkit.OOM, during: StartUp},
+		{fault: "load", class: diagnose.OOM, evidence: testkit.OOM, during: record.StartUp},
 		{fault: "run", class: diagnose.OOM, evidence: testkit.OOM, during: "w@4"},
 		{fault: "linger", class: diagnose.OOM, evidence: testkit.OOM, during: "w@4"},
-		{fault: "silent", class: diagnose.Unknown, evidence: "the server exited with status 3 after printing: arguments:", during: StartUp},
+		{fault: "silent", class: diagnose.Unknown, evidence: "the server exited with status 3 after printing: arguments:", during: record.StartUp},
 		{fault: "errors", class: diagnose.RequestErrors, evidence: "overloaded", during: "w@4"},
 		{
-			fault: "never", class: diagnose.Hang, evidence: "not serving after 500ms", during: StartUp,
+			fault: "never", class: diagnose.Hang, evidence: "not serving after 500ms", during: record.StartUp,
 			adjust: func(j *Job) { j.StartupTimeout = 500 * time.Millisecond },
 		},
 		{
@@ -124,7 +123,7 @@ func TestEachEndingIsNamed(t *testing.T) {
 			adjust: func(j *Job) { j.Loads[0].Options.StallTimeout, j.Loads[0].Options.Window = time.Second, time.Hour },
 		},
 		{
-			fault: "missing", class: diagnose.Environment, evidence: "no-such-engine", during: StartUp,
+			fault: "missing", class: diagnose.Environment, evidence: "no-such-engine", during: record.StartUp,
 			adjust: func(j *Job) { j.Config.Command = []string{"no-such-engine"} },
 		},
 	} {
@@ -173,7 +172,7 @@ func TestInterruptionStopsTheServer(t *testing.T) {
 		job := newJob(t, "fault", fault)
 		job.Loads[0].Options.Window = time.Hour
 		job.Progress = func(stage string) {
-			if stage != Stopping && (stage != StartUp || fault == "never") {
+			if stage != record.Stopping && (stage != record.StartUp || fault == "never") {
 				time.AfterFunc(300*time.Millisecond, cancel)
 			}
 		}
@@ -189,8 +188,8 @@ func TestKilledAgentIsTheHostsFaultAndLeavesNothing(t *testing.T) {
 	slot, job := newTestSlot(t, Options{}, host.Endpoint{}), newJob(t)
 	job.Loads[0].Options.Window = time.Hour
 	job.Progress = func(stage string) {
-		if stage != StartUp && stage != Stopping {
-			_ = slot.links[0].transport.cmd.Process.Signal(syscall.SIGKILL)
+		if stage != record.StartUp && stage != record.Stopping {
+			slot.links[0].agent.Kill()
 		}
 	}
 	if _, err := slot.Run(t.Context(), job); err == nil || !strings.Contains(err.Error(), "local: the connection closed") {

@@ -30,7 +30,7 @@ func (t *trial) measureAll(ctx context.Context) error {
 	}
 	var err error
 	if t.job.Soak != nil {
-		t.outcome.Soak, err = t.measure(ctx, Soak, *t.job.Soak)
+		t.outcome.Soak, err = t.measure(ctx, record.Soak, *t.job.Soak)
 	}
 	return err
 }

@@ -68,7 +68,7 @@ func TestSoakFollowsTheLoads(t *testing.T) {
 	var stages []string
 	job.Progress = func(stage string) { stages = append(stages, stage) }
 	outcome := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job)
-	if outcome.State != record.OK || len(outcome.Results) != 1 || outcome.Soak == nil || outcome.Soak.Requests == 0 || !slices.Equal(stages, []string{StartUp, "w@4", Soak, Stopping}) {
+	if outcome.State != record.OK || len(outcome.Results) != 1 || outcome.Soak == nil || outcome.Soak.Requests == 0 || !slices.Equal(stages, []string{record.StartUp, "w@4", record.Soak, record.Stopping}) {
 		t.Errorf("stages %v, outcome %+v, failure %+v", stages, outcome, outcome.Failure)
 	}
 }
@@ -84,7 +84,7 @@ func TestAFaultInTheSoakFailsTheTrial(t *testing.T) {
 				job.Soak.Options.Window = time.Hour
 			}
 			outcome := mustRun(t.Context(), t, newTestSlot(t, Options{}, host.Endpoint{}), job)
-			if f := outcome.Failure; f == nil || f.Class != class || f.During != Soak || len(outcome.Results) > 0 {
+			if f := outcome.Failure; f == nil || f.Class != class || f.During != record.Soak || len(outcome.Results) > 0 {
 				t.Errorf("outcome %+v, failure %+v", outcome, f)
 			}
 		})

@@ -27,7 +27,7 @@ cat "$dir/config.json" 2>/dev/null`
 
 // Model looks for a configuration's model on each node, after the setup and inside the container. An error means that a host was lost.
 func (s *Slot) Model(ctx context.Context, c space.Config) ([]host.Model, error) {
-	if err := s.connect(ctx); err != nil {
+	if err := s.Connect(ctx); err != nil {
 		return nil, err
 	}
 	defer s.hurryWhenDone(ctx)()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/transport"
 	"github.com/ringtune/ringtune/internal/wire"
 	"github.com/ringtune/ringtune/space"
 )
@@ -62,13 +63,15 @@ func (s *Slot) Close() {
 	}
 }
 
-func (s *Slot) connect(ctx context.Context) error {
+// Connect logs in to the slot's nodes now, which its other methods would do when they need to.
+// Only a first login can ask the user for anything.
+func (s *Slot) Connect(ctx context.Context) error {
 	for i, l := range s.links {
 		if l != nil && l.alive() {
 			continue
 		}
 		// Nobody is there to answer a prompt when a connection drops in the night.
-		fresh, err := dial(ctx, s.nodes[i], s.options, l == nil)
+		fresh, err := dial(ctx, s.nodes[i], transport.Options{SSHConfig: s.options.SSHConfig, Patience: s.options.Patience, Attended: l == nil})
 		if err != nil {
 			return err
 		}
@@ -82,7 +85,7 @@ func (s *Slot) hurryWhenDone(ctx context.Context) func() bool {
 	links := slices.Clone(s.links)
 	return context.AfterFunc(ctx, func() {
 		for _, l := range links {
-			l.conn.Hurry()
+			l.agent.Hurry()
 		}
 	})
 }
@@ -98,7 +101,7 @@ var ErrGone = errors.New("the same command continues the run on new nodes")
 
 // Clear returns nil if a job could start now, having waited a while for its GPUs.
 func (s *Slot) Clear(ctx context.Context, job Job) error {
-	if err := s.connect(ctx); err != nil {
+	if err := s.Connect(ctx); err != nil {
 		return err
 	}
 	defer s.hurryWhenDone(ctx)()

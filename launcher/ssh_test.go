@@ -33,7 +33,7 @@ func agentsIn(patterns ...string) []string {
 func connect(t *testing.T, sshd testkit.SSHD) error {
 	slot := sshSlot(t, sshd)
 	defer slot.Close()
-	return slot.connect(t.Context())
+	return slot.Connect(t.Context())
 }
 
 func TestTrialOverSSHBehindAChattyShell(t *testing.T) {
@@ -169,8 +169,8 @@ func TestCutConnectionEndsTheServer(t *testing.T) {
 	slot, job := sshSlot(t, testkit.StartSSHD(t, "")), newJob(t)
 	job.Loads[0].Options.Window = time.Hour
 	job.Progress = func(stage string) {
-		if stage != StartUp && stage != Stopping {
-			slot.links[0].transport.kill()
+		if stage != record.StartUp && stage != record.Stopping {
+			slot.links[0].agent.Kill()
 		}
 	}
 	if _, err := slot.Run(t.Context(), job); err == nil {
@@ -186,7 +186,7 @@ func TestManyHostsBehindOneSSHD(t *testing.T) {
 	t.Parallel()
 	sshd := testkit.StartSSHD(t, "")
 	connect := func() {
-		if err := newTestSlot(t, Options{SSHConfig: sshd.Config}, host.Endpoint{SSH: sshd.Host}).connect(t.Context()); err != nil {
+		if err := newTestSlot(t, Options{SSHConfig: sshd.Config}, host.Endpoint{SSH: sshd.Host}).Connect(t.Context()); err != nil {
 			t.Error(err)
 		}
 	}

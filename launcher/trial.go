@@ -20,12 +20,6 @@ import (
 // deathWait is how long a server that looks ill gets to finish its traceback and exit.
 const deathWait = 700 * time.Millisecond
 
-// The stages of a trial, other than its levels.
-const (
-	StartUp = "start-up" // until its server serves
-	Soak    = "soak"
-)
-
 // Job is one launch and what to measure on it.
 type Job struct {
 	Run            string // names the run, so that a server which it lost touch with can be ended; may be empty
@@ -70,7 +64,7 @@ type trial struct {
 // of ctx. An error means that the harness or the host broke, which says nothing of the job.
 func (s *Slot) Run(ctx context.Context, job Job) (record.Outcome, error) {
 	t := &trial{Slot: s, job: job}
-	err := s.connect(ctx)
+	err := s.Connect(ctx)
 	if err == nil {
 		t.files, err = createTrialFiles(job.Dir, len(s.links))
 	}
@@ -108,7 +102,7 @@ func (s *Slot) Run(ctx context.Context, job Job) (record.Outcome, error) {
 
 // drive takes the server as far as it goes, while a watch on every node stands ready to cut that short.
 func (t *trial) drive(parent context.Context) error {
-	t.enter(StartUp)
+	t.enter(record.StartUp)
 	launched, err := t.start(parent)
 	if err != nil {
 		return err

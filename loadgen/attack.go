@@ -24,7 +24,7 @@ type arrivals struct {
 // newArrivals schedules conversations, so that their turns together come at the rate.
 func newArrivals(s *source, rate float64) *arrivals {
 	if d := s.workload.Dataset; d != nil {
-		rate *= float64(len(d.Samples)) / float64(d.turns())
+		rate *= float64(len(d.samples)) / float64(d.turns())
 	}
 	return &arrivals{rng: s.rand(seqArrivals), rate: rate}
 }

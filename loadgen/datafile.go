@@ -37,7 +37,7 @@ func ReadDataset(path string) (*Dataset, error) {
 	if len(f.samples) == 0 {
 		return nil, f.errorAt(0, errors.New("there are no prompts; add at least one"))
 	}
-	return &Dataset{Name: filepath.Base(path), Samples: f.samples}, nil
+	return &Dataset{name: filepath.Base(path), samples: f.samples}, nil
 }
 
 type dataFile struct {

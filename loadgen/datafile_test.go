@@ -58,7 +58,7 @@ func TestReadDataset(t *testing.T) {
 			if wire, err := json.Marshal(read); err != nil || json.Unmarshal(wire, &sent) != nil {
 				t.Fatalf("%s does not survive JSON: %v", c.name, err)
 			}
-			if diff := cmp.Diff(Dataset{Name: c.name, Samples: c.want}, sent); diff != "" {
+			if diff := cmp.Diff(Dataset{name: c.name, samples: c.want}, sent, cmp.AllowUnexported(sent)); diff != "" {
 				t.Errorf("%q: %s", text, diff)
 			}
 		}

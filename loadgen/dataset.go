@@ -1,16 +1,35 @@
 package loadgen
 
-import "slices"
+import (
+	"encoding/json"
+	"slices"
+)
 
 const (
 	defaultReplyTokens = 256
 	bytesPerToken      = 4 // roughly; it only turns a recorded reply into a length to ask for
 )
 
-// A Dataset holds prompts or conversations. Get one from ReadDataset; it survives a trip through JSON.
+// A Dataset holds prompts or conversations. Get one from ReadDataset.
 type Dataset struct {
-	Name    string   `json:"name"` // of the file, without its directory
+	name    string // of the file, without its directory
+	samples []sample
+}
+
+type datasetJSON struct {
+	Name    string   `json:"name"`
 	Samples []sample `json:"samples"`
+}
+
+// MarshalJSON lets a Workload travel with its prompts.
+func (d Dataset) MarshalJSON() ([]byte, error) { return json.Marshal(datasetJSON{d.name, d.samples}) }
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (d *Dataset) UnmarshalJSON(data []byte) error {
+	var read datasetJSON
+	err := json.Unmarshal(data, &read)
+	d.name, d.samples = read.Name, read.Samples
+	return err
 }
 
 // A sample is a conversation, or a bare prompt held as one message.
@@ -52,7 +71,7 @@ func (s sample) turns() int {
 // turns is the number of requests in one pass, or 0 if any sample has none.
 func (d *Dataset) turns() int {
 	total := 0
-	for _, s := range d.Samples {
+	for _, s := range d.samples {
 		n := s.turns()
 		if n == 0 {
 			return 0
@@ -63,5 +82,5 @@ func (d *Dataset) turns() int {
 }
 
 func (d *Dataset) hasChat() bool {
-	return slices.ContainsFunc(d.Samples, func(s sample) bool { return s.Chat })
+	return slices.ContainsFunc(d.samples, func(s sample) bool { return s.Chat })
 }

@@ -88,7 +88,7 @@ func TestBadInputSendsNothing(t *testing.T) {
 		Options
 	}
 	target := listen(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a request was sent") }))
-	conversation := &Dataset{Samples: []sample{{Messages: userSays("hi"), Chat: true}}}
+	conversation := &Dataset{samples: []sample{{Messages: userSays("hi"), Chat: true}}}
 	for want, spoil := range map[string]func(*input){
 		"base URL":            func(in *input) { in.URL = strings.TrimPrefix(in.URL, "http://") },
 		"input_tokens":        func(in *input) { in.InputTokens = Length{9, 8} },
@@ -98,7 +98,7 @@ func TestBadInputSendsNothing(t *testing.T) {
 		`endpoint "embed"`:    func(in *input) { in.Endpoint = "embed" },
 		`extra sets "stream"`: func(in *input) { in.Extra = map[string]json.RawMessage{"stream": []byte("false")} },
 		"is not JSON":         func(in *input) { in.Extra = map[string]json.RawMessage{"stop": []byte("end")} },
-		"dataset is empty":    func(in *input) { in.Dataset = &Dataset{Samples: []sample{{}}} },
+		"dataset is empty":    func(in *input) { in.Dataset = &Dataset{samples: []sample{{}}} },
 		"endpoint to chat":    func(in *input) { in.Dataset, in.Endpoint = conversation, "completions" },
 		"concurrency is 0":    func(in *input) { in.Concurrency = 0 },
 		"rate is":             func(in *input) { in.Rate = math.Inf(1) },

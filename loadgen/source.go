@@ -33,13 +33,13 @@ type source struct {
 func newSource(w Workload, l Level, seed uint64) *source {
 	path := ""
 	if w.Dataset != nil {
-		path = w.Dataset.Name
+		path = w.Dataset.name
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %v %v %v %q %v %s %v %v", seed, w.Name, path,
 		w.InputTokens, w.OutputTokens, w.SharedPrefix, w.Endpoint, w.Temperature, w.Extra, w.Goodput, l))
 	s := &source{workload: w, key: binary.BigEndian.Uint64(sum[:]), scale: scale{perWord: 1}}
 	if w.Dataset != nil {
-		s.order = s.rand(seqOrder).Perm(len(w.Dataset.Samples))
+		s.order = s.rand(seqOrder).Perm(len(w.Dataset.samples))
 	}
 	if l.Rate == 0 {
 		s.streams = l.Concurrency
@@ -86,7 +86,7 @@ func (s *source) synthetic(n int, rng *rand.Rand) request {
 // replay gives a request for each turn of a sample. A few words in front differ with each level
 // and each pass over the dataset, so the server's cache holds only what the dataset itself repeats.
 func (s *source) replay(n int, rng *rand.Rand) []request {
-	sample := s.workload.Dataset.Samples[s.order[n%len(s.order)]]
+	sample := s.workload.Dataset.samples[s.order[n%len(s.order)]]
 	messages := slices.Clone(sample.Messages)
 	pass := appendSerial(nil, serialWords, s.key+uint64(n/len(s.order)))
 	messages[0].Content = string(pass) + "\n\n" + messages[0].Content

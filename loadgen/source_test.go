@@ -55,7 +55,7 @@ func TestPromptsAreFreshFromTheirFirstWord(t *testing.T) {
 func TestNothingIsCachedFromAnotherMeasurement(t *testing.T) {
 	shared, fromFile := fixed(64, 8), fixed(0, 8)
 	shared.SharedPrefix = 0.5
-	fromFile.Dataset = &Dataset{Samples: []sample{{Messages: userSays("one two three four five")}}}
+	fromFile.Dataset = &Dataset{samples: []sample{{Messages: userSays("one two three four five")}}}
 	for _, w := range []Workload{fixed(64, 8), shared, fromFile} {
 		renamed := w
 		renamed.Name = "other"
@@ -138,7 +138,7 @@ func TestRequestFields(t *testing.T) {
 
 func TestConversationsAreReplayedTurnByTurn(t *testing.T) {
 	talk := []message{{"system", "be brief"}, {"user", "hello"}, {"assistant", strings.Repeat("word", 5)}, {"user", "and then?"}}
-	w := Workload{Dataset: &Dataset{Samples: []sample{{Messages: talk, Chat: true}}}}
+	w := Workload{Dataset: &Dataset{samples: []sample{{Messages: talk, Chat: true}}}}
 	f := &fake{}
 	mustSimulate(t, f, w, streams(1), window(0, time.Second))
 	first, second := f.calls[1], f.calls[2] // a dataset needs one probe

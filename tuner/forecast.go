@@ -8,30 +8,9 @@ import (
 	"github.com/ringtune/ringtune/loadgen"
 )
 
-// Share is one phase's part of a budget.
-type Share struct {
-	Phase    record.Phase
-	Launches int
-	Time     time.Duration // by the clock, with the slots side by side
-}
-
-// Division is how a budget would be spent if every launch took the same time.
-type Division struct {
-	Launch time.Duration
-	Slots  int
-	Limit  time.Duration // of the whole run, or 0
-	Shares []Share       // of the baseline, search, simplify and confirm
-
-	Bound      string // what ends the search: trials, time or space
-	Candidates int    // that the space has for the search, or very many
-
-	Finalists, Rounds int           // of confirmation
-	Soak              time.Duration // of each finalist
-}
-
-// LaunchTime is the length of a launch whose server takes startUp to start and stop.
+// launchLength is that of a launch whose server takes startUp to start and stop.
 // It takes an automatic warm-up, which lasts from half a window to two, for one.
-func (p *Plan) LaunchTime(startUp time.Duration) time.Duration {
+func (p *Plan) launchLength(startUp time.Duration) time.Duration {
 	m := p.Campaign.Measure
 	if m.Warmup == loadgen.AutoWarmup {
 		m.Warmup = m.Window
@@ -42,11 +21,11 @@ func (p *Plan) LaunchTime(startUp time.Duration) time.Duration {
 	return startUp
 }
 
-// Divide foresees a new run that begins at now, by the arithmetic that will schedule it.
-func (p *Plan) Divide(launch time.Duration, now time.Time) Division {
-	c, fresh := p.Campaign, &record.Record{}
+// Divide foresees a new run that begins at now and whose server takes startUp to start, by the arithmetic that will schedule it.
+func (p *Plan) Divide(startUp time.Duration, now time.Time) record.Division {
+	c, fresh, launch := p.Campaign, &record.Record{}, p.launchLength(startUp)
 	fresh.Budget = budget(c, fresh, now)
-	d := Division{Launch: launch, Slots: len(c.Hosts), Candidates: p.candidates()}
+	d := record.Division{Launch: launch, Slots: len(c.Hosts), Candidates: p.candidates()}
 	f := newFinale(c.Confirm, launch, launch)
 	if deadline := p.deadline(fresh, now); !deadline.IsZero() {
 		d.Limit = deadline.Sub(now)
@@ -88,11 +67,11 @@ func (p *Plan) Divide(launch time.Duration, now time.Time) Division {
 	}
 	simplifying := time.Duration(f.simplify) * launch
 	d.Finalists, d.Rounds, d.Soak = f.finalists, f.rounds, f.soak
-	d.Shares = []Share{
-		{record.Baseline, baselines, launch},
-		{record.Search, searches, searching - launch},
-		{record.Simplify, f.simplify, simplifying},
-		{record.Confirm, f.rounds * (f.finalists + 1), f.work() - simplifying},
+	d.Shares = []record.Share{
+		{Phase: record.Baseline, Launches: baselines, Time: launch},
+		{Phase: record.Search, Launches: searches, Time: searching - launch},
+		{Phase: record.Simplify, Launches: f.simplify, Time: simplifying},
+		{Phase: record.Confirm, Launches: f.rounds * (f.finalists + 1), Time: f.work() - simplifying},
 	}
 	return d
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // foreseen runs a campaign whose launches all take a minute, and returns what was foreseen before and during it.
-func foreseen(t *testing.T, sections string, slots ...Slot) (d Division, r *record.Record, told []record.Activity) {
+func foreseen(t *testing.T, sections string, slots ...Slot) (d record.Division, r *record.Record, told []record.Activity) {
 	dir := t.TempDir()
 	testkit.Write(t, filepath.Join(dir, "c.yaml"), sections+`
 server: {engine: sglang, model: m, flags: {batch: 2, tp: 8}}
@@ -32,7 +32,7 @@ measure: {early_stop: false}`)
 		t.Fatal(err)
 	}
 	defer journal.Close()
-	d = plan.Divide(launchTime, time.Now())
+	d = plan.Divide(launchTime-plan.launchLength(0), time.Now())
 	if err := Run(t.Context(), plan, journal, dir, func(e Event) {
 		if e.Kind == Updated {
 			told = append(told, e.Activity)

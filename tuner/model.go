@@ -17,11 +17,6 @@ import (
 // lengthFlags set how many tokens a request and its reply may have.
 var lengthFlags = []string{"max-model-len", "context-length"}
 
-// modelFinder is a Slot that can look for a model.
-type modelFinder interface {
-	Model(ctx context.Context, c space.Config) ([]host.Model, error)
-}
-
 // checkModels looks for the baseline's model and those of bundles on every node. Its error means that a host was lost.
 func (p *Plan) checkModels(ctx context.Context) (mistakes configs.Errors, err error) {
 	c := p.Campaign
@@ -77,7 +72,7 @@ func (p *Plan) judgeModel(key string, build space.Config, found [][]host.Model) 
 	switch {
 	case lacking != nil && isPath:
 		return p.Campaign.Mistake(key, fmt.Sprintf("there is no %s on %s; correct the path, or put the model there", name, where))
-	case lacking != nil && strings.Contains(name, "/") && !p.Simulated() && !p.sets("download-dir"):
+	case lacking != nil && strings.Contains(name, "/") && !p.simulated() && !p.sets("download-dir"):
 		p.warnOfHost(fmt.Sprintf("%s is neither a folder nor in Hugging Face's cache on %s, so the first launch has to download it within server.startup_timeout; check its spelling", name, where))
 	case length > 0 && !p.sets(lengthFlags...) && !p.sets("hf-overrides", "json-model-override-args", "rope-scaling"):
 		return p.checkLength(length, "that "+name+" takes", "")

@@ -8,12 +8,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ringtune/ringtune/configs"
-	"github.com/ringtune/ringtune/internal/engine"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/learned"
@@ -21,28 +19,8 @@ import (
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/rules"
 	"github.com/ringtune/ringtune/internal/search"
-	"github.com/ringtune/ringtune/launcher"
 	"github.com/ringtune/ringtune/space"
 )
-
-// Slot is a place where one trial runs at a time: a host, part of one, or a group of nodes.
-type Slot interface {
-	Name() string
-	Facts(ctx context.Context, c space.Config) ([]host.Facts, error)
-	// Help returns the flags of a configuration's engine, or nil if they cannot be had.
-	Help(ctx context.Context, c space.Config) (*engine.Help, error)
-	Commands(c space.Config) []host.Command
-	// Clear returns nil if the job could start now, and launcher.ErrWedged or ErrGone if none ever can.
-	Clear(ctx context.Context, job launcher.Job) error
-	// Run gives a crash as an Outcome. An error means that the harness or the host broke.
-	Run(ctx context.Context, job launcher.Job) (record.Outcome, error)
-}
-
-// Rented is a Slot that is ours only for a time.
-type Rented interface {
-	// Until returns when it will be taken away, or the zero time.
-	Until() time.Time
-}
 
 // Plan is all that can be known of a campaign before its first launch.
 type Plan struct {

@@ -77,7 +77,7 @@ func (p *Plan) setup(r *record.Record) record.Setup {
 	p.keepAuto(r)
 	c := p.Campaign
 	return record.Setup{
-		ID: cmp.Or(r.ID, rand.Text()), Name: c.Name, Simulated: p.Simulated(), Source: string(c.Source), Datasets: datasets(c),
+		ID: cmp.Or(r.ID, rand.Text()), Name: c.Name, Simulated: p.simulated(), Source: string(c.Source), Datasets: datasets(c),
 		Engine: c.Server.Name, Listen: c.Server.ExportAddress(),
 		Sampler: c.Sampler, Seed: c.Seed, Goal: c.Goal, Budget: budget(c, r, time.Now()),
 		Confirm: record.Confirmation{Top: c.Confirm.Top, Launches: c.Confirm.Launches, SoakS: c.Confirm.Soak.Seconds()},
@@ -86,9 +86,9 @@ func (p *Plan) setup(r *record.Record) record.Setup {
 	}
 }
 
-// Simulated reports whether the engine or the GPUs call themselves simulated.
+// simulated reports whether the engine or the GPUs call themselves simulated.
 // Going by that keeps the label on a copy of the demo's campaign.
-func (p *Plan) Simulated() bool {
+func (p *Plan) simulated() bool {
 	for _, h := range p.Hosts {
 		if strings.Contains(h.Nodes[0].EngineVersion+h.Nodes[0].Hardware(), "simulated") {
 			return true
@@ -101,7 +101,7 @@ func datasets(c *configs.Campaign) map[string]string {
 	digests := map[string]string{}
 	for _, w := range c.Workloads {
 		if w.Dataset != nil {
-			prompts, _ := json.Marshal(w.Dataset.Samples)
+			prompts, _ := json.Marshal(w.Dataset)
 			digests[w.Name] = fmt.Sprintf("%x", sha256.Sum256(prompts))
 		}
 	}
@@ -128,8 +128,8 @@ func (p *Plan) deadline(r *record.Record, now time.Time) time.Time {
 		ends = append(ends, now.Round(0).Add(time.Duration(r.Budget.TimeS*float64(time.Second))-r.Elapsed))
 	}
 	for _, slot := range p.slots {
-		if rented, ok := slot.(Rented); ok {
-			ends = append(ends, rented.Until())
+		if lent, ok := slot.(rented); ok {
+			ends = append(ends, lent.Until())
 		}
 	}
 	if ends = slices.DeleteFunc(ends, time.Time.IsZero); len(ends) == 0 {

@@ -104,7 +104,7 @@ func (s *fakeSlot) Run(ctx context.Context, job launcher.Job) (record.Outcome, e
 	if l.soaking {
 		length += job.Soak.Options.Window
 	}
-	job.Progress(launcher.StartUp)
+	job.Progress(record.StartUp)
 	select {
 	case <-ctx.Done():
 		return record.Outcome{State: record.Interrupted}, nil

@@ -217,7 +217,7 @@ func (r *run) start(ctx context.Context, slot Slot, next step) {
 		job.Soak = r.soak(*t, job.Loads, next.soak)
 	}
 	own, end := context.WithCancelCause(ctx)
-	f := &flight{record.Doing{Slot: t.Slot, Trial: t.Number, Stage: launcher.StartUp, Since: time.Now()}, next.by, end}
+	f := &flight{record.Doing{Slot: t.Slot, Trial: t.Number, Stage: record.StartUp, Since: time.Now()}, next.by, end}
 	r.busy[t.Slot] = f
 	job.Progress = func(stage string) { r.progress(f, stage) }
 	job.Gauges = func(g record.Gauges) { r.gauge(f, g) }

@@ -18,12 +18,6 @@ import (
 	"github.com/ringtune/ringtune/space"
 )
 
-// Screener is a Slot that can try a configuration's collectives without its server.
-type Screener interface {
-	// Screen gives a crash or a hang as a Result. An error means that the harness or the host broke.
-	Screen(ctx context.Context, job launcher.Job, spec collective.Spec) (collective.Result, error)
-}
-
 // stepMargin is how many times longer than the baseline's slowest step a candidate's may take, whatever the timeout.
 const stepMargin = 3
 
@@ -36,7 +30,7 @@ type gate struct {
 
 // screening is the probes that come before one launch. It runs beside the loop.
 type screening struct {
-	slot     Screener
+	slot     screener
 	name     string
 	nodes    []host.Facts
 	gate     *gate
@@ -51,7 +45,7 @@ type screening struct {
 
 // screening returns nil for a trial that needs none.
 func (r *run) screening(slot Slot, t record.Trial, job launcher.Job) *screening {
-	screener, able := slot.(Screener)
+	prober, able := slot.(screener)
 	if r.gates[t.Slot] == nil {
 		r.gates[t.Slot] = &gate{}
 	}
@@ -60,7 +54,7 @@ func (r *run) screening(slot Slot, t record.Trial, job launcher.Job) *screening 
 	}
 	options := r.Campaign.Measure.Screen
 	s := &screening{
-		slot: screener, name: t.Slot, gate: r.gates[t.Slot], job: job, baseline: r.Baseline.Config, control: t.Config,
+		slot: prober, name: t.Slot, gate: r.gates[t.Slot], job: job, baseline: r.Baseline.Config, control: t.Config,
 		nodes: r.Hosts[slices.IndexFunc(r.Hosts, func(h record.Slot) bool { return h.Name == t.Slot })].Nodes,
 		spec:  collective.Spec{Ranks: r.ranks(t.Config), Mix: r.mix(), Timeout: options.Timeout, Python: options.Python, NCCLTests: options.NCCLTests},
 	}

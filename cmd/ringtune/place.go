@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ringtune/ringtune/launcher"
+	"github.com/ringtune/ringtune/internal/transport"
 )
 
 // place is a run's directory, on an SSH host or on this machine.
@@ -50,12 +50,12 @@ func onRun(cmd *cobra.Command, act func(ctx context.Context, dir string) error) 
 	return onRunVia(cmd, act, askCommandLine)
 }
 
-func askCommandLine(ctx context.Context, visit launcher.Visit) error {
+func askCommandLine(ctx context.Context, visit transport.Visit) error {
 	return ask(ctx, visit, request{Args: os.Args[1:], Zone: zoneAt("", time.Now())})
 }
 
 // onRunVia is onRun for a command with its own way to make that visit.
-func onRunVia(cmd *cobra.Command, act func(ctx context.Context, dir string) error, visit func(context.Context, launcher.Visit) error) *cobra.Command {
+func onRunVia(cmd *cobra.Command, act func(ctx context.Context, dir string) error, visit func(context.Context, transport.Visit) error) *cobra.Command {
 	var sshConfig string
 	addSSHConfigFlag(cmd, &sshConfig)
 	cmd.Args = oneArgument("the run's directory")

@@ -16,6 +16,7 @@ import (
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/learned"
 	"github.com/ringtune/ringtune/internal/notify"
+	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/launcher"
 	"github.com/ringtune/ringtune/tuner"
 )
@@ -67,7 +68,7 @@ type preview struct {
 	requests []string       // to Slurm
 	baseline []host.Command // by node
 	startUp  time.Duration
-	division tuner.Division
+	division record.Division
 }
 
 // makePreview plans offline if a host cannot be reached, so that the file's own mistakes show in the same go.
@@ -111,7 +112,7 @@ func makePreview(ctx context.Context, file string, o planOptions) (*preview, err
 	for _, command := range first.Commands(plan.Baseline.Config) {
 		p.baseline = append(p.baseline, command.Meeting(host.ExportedHeadPort).At(c.Server.ExportAddress()))
 	}
-	p.division = plan.Divide(plan.LaunchTime(p.startUp), time.Now())
+	p.division = plan.Divide(p.startUp, time.Now())
 	if p.startUp > c.StartupTimeout {
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("a start of %s is over server.startup_timeout, which is %s; raise that", span(p.startUp), span(c.StartupTimeout)))
 	}

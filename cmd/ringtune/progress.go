@@ -8,7 +8,6 @@ import (
 
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/record"
-	"github.com/ringtune/ringtune/launcher"
 	"github.com/ringtune/ringtune/reports"
 	"github.com/ringtune/ringtune/tuner"
 )
@@ -37,10 +36,10 @@ func (p *progress) show(e tuner.Event) {
 		p.routinef("trial %d on %s: %s", t.Number, t.Slot, purpose(p.record, t))
 	case tuner.Progressed:
 		switch e.Text {
-		case launcher.StartUp, launcher.Stopping:
+		case record.StartUp, record.Stopping:
 		case record.Screening:
 			p.routinef("trial %d: probing its NCCL settings", t.Number)
-		case launcher.Soak:
+		case record.Soak:
 			p.routinef("trial %d: soaking", t.Number)
 		default:
 			p.routinef("trial %d: measuring %s", t.Number, e.Text)

@@ -56,7 +56,7 @@ func openSlots(c *configs.Campaign, entries slurmEntrySet, options launcher.Opti
 			slot := launcher.NewSlot(nodes, options)
 			slots, closers = append(slots, slot), append(closers, slot.Close)
 		case e.job != nil:
-			slot := launcher.NewSlurmSlot(e.job, entries.suffix(c, e), e.notAfter, options)
+			slot := newSlurmSlot(e.job, entries.suffix(c, e), e.notAfter, options)
 			slots, closers = append(slots, slot), append(closers, func() {
 				if err := slot.Release(); err != nil {
 					printf("warning: %s: %v", e.name, err)

@@ -12,7 +12,6 @@ import (
 	"github.com/ringtune/ringtune/internal/slurm/slurmtest"
 	"github.com/ringtune/ringtune/internal/testkit"
 	"github.com/ringtune/ringtune/launcher"
-	"github.com/ringtune/ringtune/tuner"
 )
 
 // slurmCampaign writes c.yaml in a new folder. Its second trial never gets ready while the file "hold" is there.
@@ -115,7 +114,7 @@ func TestSlurmGoesOnWithoutAStraggler(t *testing.T) {
 	if err != nil || slotNames(slots) != "node1" {
 		t.Fatalf("the slots are %q: %v", slotNames(slots), err)
 	}
-	if margin := entries[1].job.End.Sub(slots[0].(tuner.Rented).Until()); margin != 2*time.Minute {
+	if margin := entries[1].job.End.Sub(slots[0].(*slurmSlot).Until()); margin != 2*time.Minute {
 		t.Errorf("the slot ends %v before its job", margin)
 	}
 }

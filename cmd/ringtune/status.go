@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ringtune/ringtune/internal/record"
-	"github.com/ringtune/ringtune/launcher"
+	"github.com/ringtune/ringtune/internal/transport"
 	"github.com/ringtune/ringtune/reports"
 )
 
@@ -38,7 +38,7 @@ func newStatusCommand() *cobra.Command {
 		}
 		return watchHere(ctx, func(ctx context.Context, _ *board, show func(frame) error) error { return watch(ctx, dir, show) })
 	}
-	return onRunVia(cmd, act, func(ctx context.Context, visit launcher.Visit) error {
+	return onRunVia(cmd, act, func(ctx context.Context, visit transport.Visit) error {
 		if !watching {
 			return askCommandLine(ctx, visit)
 		}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/ringtune/ringtune/internal/dashboard"
 	"github.com/ringtune/ringtune/internal/record"
-	"github.com/ringtune/ringtune/launcher"
+	"github.com/ringtune/ringtune/internal/transport"
 	"github.com/ringtune/ringtune/reports"
 	"github.com/ringtune/ringtune/tuner"
 )
@@ -159,7 +159,7 @@ func watchHere(ctx context.Context, source func(context.Context, *board, func(fr
 }
 
 // watchThere has the host of a run send its frames.
-func watchThere(ctx context.Context, visit launcher.Visit, show func(frame) error) error {
+func watchThere(ctx context.Context, visit transport.Visit, show func(frame) error) error {
 	frames, sink := io.Pipe()
 	shown := make(chan struct{})
 	go func() {

@@ -5,6 +5,13 @@ import "time"
 // gaugeLife is how long figures count as current. They come about once a second.
 const gaugeLife = 5 * time.Second
 
+// Stages of a launch besides its levels.
+const (
+	StartUp  = "start-up" // until its server serves
+	Soak     = "soak"
+	Stopping = "stopping" // no failure is put down to it
+)
+
 // Stages of a slot besides Screening and those of a launch.
 const (
 	Checking = "checking"

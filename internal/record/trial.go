@@ -112,7 +112,7 @@ type Failure struct {
 	Evidence string         `json:"evidence"`
 	Line     int            `json:"line,omitempty"` // of the evidence, in the server's log
 	Advice   string         `json:"advice,omitempty"`
-	During   string         `json:"during,omitempty"` // Screening, "start-up", or the workload and level
+	During   string         `json:"during,omitempty"` // Screening, StartUp, Soak, or the workload and level
 	Phase    string         `json:"phase,omitempty"`  // loading, graph_capture or serving
 	Node     string         `json:"node,omitempty"`   // that failed first, of several
 	NodeRank int            `json:"node_rank,omitempty"`

@@ -44,7 +44,7 @@ func probe(t *testing.T, nodes int, fault string, spec collective.Spec) collecti
 	}
 	slot := launcher.NewSlot([]host.Endpoint{{Name: "a"}, {Name: "b"}}[:nodes], launcher.Options{Server: engine.Server{Engine: engine.Find("vllm"), AppendArgs: true, Dir: dir}})
 	defer slot.Close()
-	result, err := slot.Probe(t.Context(), config, spec)
+	result, err := slot.Screen(t.Context(), launcher.Job{Config: config}, spec)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-package launcher
+package main
 
 import (
 	"context"
@@ -10,26 +10,27 @@ import (
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/slurm"
+	"github.com/ringtune/ringtune/launcher"
 )
 
 // limitMargin is kept free before a time limit, to stop the server and write the report.
 const limitMargin = 2 * time.Minute
 
-// SlurmSlot is a Slot on the nodes of an allocation.
-type SlurmSlot struct {
-	*Slot
+// slurmSlot is a slot on the nodes of an allocation.
+type slurmSlot struct {
+	*launcher.Slot
 	job   *slurm.Job
 	until time.Time
 }
 
-// NewSlurmSlot returns a slot that is not to be used after notAfter, unless that is zero.
+// newSlurmSlot returns a slot that is not to be used after notAfter, unless that is zero.
 // The suffix goes on its nodes' names, to tell it from another slot on the same nodes.
-func NewSlurmSlot(job *slurm.Job, suffix string, notAfter time.Time, options Options) *SlurmSlot {
+func newSlurmSlot(job *slurm.Job, suffix string, notAfter time.Time, options launcher.Options) *slurmSlot {
 	var nodes []host.Endpoint
 	for _, node := range job.Nodes {
 		nodes = append(nodes, host.Endpoint{Via: job.Via(node), Name: node + suffix, Address: node})
 	}
-	s := &SlurmSlot{Slot: NewSlot(nodes, options), job: job, until: notAfter}
+	s := &slurmSlot{Slot: launcher.NewSlot(nodes, options), job: job, until: notAfter}
 	if end := job.End.Add(-min(limitMargin, time.Until(job.End)/5)); !job.End.IsZero() && (notAfter.IsZero() || end.Before(notAfter)) {
 		s.until = end
 	}
@@ -37,12 +38,12 @@ func NewSlurmSlot(job *slurm.Job, suffix string, notAfter time.Time, options Opt
 }
 
 // Until returns when the last trial must have ended, or the zero time.
-func (s *SlurmSlot) Until() time.Time { return s.until }
+func (s *slurmSlot) Until() time.Time { return s.until }
 
 // Run asks Slurm about every failure. A server that is signalled or frozen with its job looks like one that crashed or hung.
-func (s *SlurmSlot) Run(ctx context.Context, job Job) (record.Outcome, error) {
+func (s *slurmSlot) Run(ctx context.Context, job launcher.Job) (record.Outcome, error) {
 	outcome, err := s.Slot.Run(ctx, job)
-	if errors.Is(err, ErrFiles) || err == nil && outcome.State != record.Failed {
+	if errors.Is(err, launcher.ErrFiles) || err == nil && outcome.State != record.Failed {
 		return outcome, err
 	}
 	// Inside the job, the signal that ended the server has ended ctx too.
@@ -53,7 +54,7 @@ func (s *SlurmSlot) Run(ctx context.Context, job Job) (record.Outcome, error) {
 }
 
 // Screen asks Slurm about every failure, as Run does.
-func (s *SlurmSlot) Screen(ctx context.Context, job Job, spec collective.Spec) (collective.Result, error) {
+func (s *slurmSlot) Screen(ctx context.Context, job launcher.Job, spec collective.Spec) (collective.Result, error) {
 	result, err := s.Slot.Screen(ctx, job, spec)
 	if err == nil && result.Status == collective.OK {
 		return result, nil
@@ -65,24 +66,24 @@ func (s *SlurmSlot) Screen(ctx context.Context, job Job, spec collective.Spec) (
 }
 
 // Clear also gives the allocation back when it is of no more use, since other slots may go on for hours.
-func (s *SlurmSlot) Clear(ctx context.Context, job Job) error {
+func (s *slurmSlot) Clear(ctx context.Context, job launcher.Job) error {
 	err := s.job.Check(ctx)
 	switch {
 	case errors.Is(err, slurm.ErrSuspended):
 		return fmt.Errorf("%s: Slurm %w", s.Name(), err)
 	case err != nil:
-		err = fmt.Errorf("%s: Slurm %w; %w", s.Name(), err, ErrGone)
+		err = fmt.Errorf("%s: Slurm %w; %w", s.Name(), err, launcher.ErrGone)
 	default:
 		err = s.Slot.Clear(ctx, job)
 	}
-	if errors.Is(err, ErrGone) || errors.Is(err, ErrWedged) {
+	if errors.Is(err, launcher.ErrGone) || errors.Is(err, launcher.ErrWedged) {
 		_ = s.Release() // the owner's call returns the same
 	}
 	return err
 }
 
 // Release ends the agents, and then the allocation if it is ours.
-func (s *SlurmSlot) Release() error {
+func (s *slurmSlot) Release() error {
 	s.Close()
 	return s.job.Release()
 }

@@ -1,4 +1,4 @@
-package launcher
+package transport
 
 import (
 	"context"
@@ -30,47 +30,36 @@ type Visit struct {
 // goes on waiting. The input is otherwise kept open, so its end means that the visitor has gone.
 func (v Visit) Run(ctx context.Context) (status int, err error) {
 	// What is started there must not come to rely on keys that leave with this connection.
-	t, err := startTransport(sshCommand(v.Host, Options{SSHConfig: v.SSHConfig, Patience: wire.DefaultPatience}, true, "-a"))
+	p, err := start(sshCommand(v.Host, Options{SSHConfig: v.SSHConfig, Patience: wire.DefaultPatience, Attended: true}, "-a"))
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", v.Host, err)
 	}
-	defer t.close()
-	in, settled, err := t.enter(ctx, v.Role)
+	defer p.close()
+	in, settled, err := p.enter(ctx, v.Role)
 	if err == nil {
-		t.stderr.divert(v.Stderr)
-		_, _ = t.stdin.Write(v.Request) // if it has gone, its status tells why
+		p.stderr.divert(v.Stderr)
+		_, _ = p.stdin.Write(v.Request) // if it has gone, its status tells why
 	}
 	if settled(); err != nil || ctx.Err() != nil {
-		t.close()
-		return 0, v.notEntered(ctx, t, err)
+		return 0, p.notEntered(ctx, v.Host, v.Host, err)
 	}
-	defer context.AfterFunc(ctx, func() { _, _ = io.WriteString(t.stdin, "\n") })()
+	defer context.AfterFunc(ctx, func() { _, _ = io.WriteString(p.stdin, "\n") })()
 
 	// The deadline that ssh's exit sets must not cut off a slow reader, such as a pager.
 	n, err := io.Copy(v.Stdout, in)
 	for n > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
-		_ = t.stdout.SetReadDeadline(time.Now().Add(time.Second))
+		_ = p.stdout.SetReadDeadline(time.Now().Add(time.Second))
 		n, err = io.Copy(v.Stdout, in)
 	}
 	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-		_ = t.stdout.Close() // or ssh would wait to be read
+		_ = p.stdout.Close() // or ssh would wait to be read
 		return 0, err
 	}
-	<-t.exited
-	if status = t.cmd.ProcessState.ExitCode(); status == sshFailed || status < 0 {
+	<-p.exited
+	if status = p.cmd.ProcessState.ExitCode(); status == sshFailed || status < 0 {
 		return 0, fmt.Errorf("%s: %w before the command had ended; ringtune status shows where the run stands", v.Host, errHungUp)
 	}
 	return status, nil
-}
-
-func (v Visit) notEntered(ctx context.Context, t *transport, err error) error {
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case errors.Is(err, errHungUp):
-		return fmt.Errorf("%s: %w; check that this works in your shell: ssh %s true", v.Host, t.explain(err), v.Host)
-	}
-	return fmt.Errorf("%s: %w", v.Host, err)
 }
 
 // Reaches reports whether a destination is another name for the visit's account and host. It contacts neither.
