@@ -31,6 +31,7 @@ linters:
             - "**/internal/expression/*.go"
             - "**/internal/notify/*.go"
             - "**/internal/panel/*.go"
+            - "**/internal/plain/*.go"
             - "**/internal/suggest/*.go"
             - "**/internal/textfile/*.go"
             - "!$test"
@@ -53,6 +54,7 @@ linters:
           allow:
             - github.com/ringtune/ringtune/internal/durable$
             - github.com/ringtune/ringtune/internal/expression$
+            - github.com/ringtune/ringtune/internal/plain$
             - github.com/ringtune/ringtune/internal/suggest$
             - github.com/ringtune/ringtune/internal/textfile$
         floor-2:
@@ -70,6 +72,7 @@ linters:
           allow:
             - github.com/ringtune/ringtune/internal/durable$
             - github.com/ringtune/ringtune/internal/expression$
+            - github.com/ringtune/ringtune/internal/plain$
             - github.com/ringtune/ringtune/internal/suggest$
             - github.com/ringtune/ringtune/internal/textfile$
             - github.com/ringtune/ringtune/space$
@@ -97,6 +100,7 @@ linters:
           allow:
             - github.com/ringtune/ringtune/internal/durable$
             - github.com/ringtune/ringtune/internal/expression$
+            - github.com/ringtune/ringtune/internal/plain$
             - github.com/ringtune/ringtune/internal/suggest$
             - github.com/ringtune/ringtune/internal/textfile$
             - github.com/ringtune/ringtune/space$
@@ -124,11 +128,13 @@ linters:
             - "**/internal/agent/*.go"
             - "**/internal/learned/*.go"
             - "**/internal/scaffold/*.go"
+            - "**/internal/summary/*.go"
             - "!$test"
           deny: *module
           allow:
             - github.com/ringtune/ringtune/internal/durable$
             - github.com/ringtune/ringtune/internal/expression$
+            - github.com/ringtune/ringtune/internal/plain$
             - github.com/ringtune/ringtune/internal/suggest$
             - github.com/ringtune/ringtune/internal/textfile$
             - github.com/ringtune/ringtune/space$
@@ -164,6 +170,7 @@ linters:
           allow:
             - github.com/ringtune/ringtune/internal/durable$
             - github.com/ringtune/ringtune/internal/expression$
+            - github.com/ringtune/ringtune/internal/plain$
             - github.com/ringtune/ringtune/internal/suggest$
             - github.com/ringtune/ringtune/internal/textfile$
             - github.com/ringtune/ringtune/space$
@@ -191,6 +198,7 @@ linters:
             - github.com/ringtune/ringtune/internal/doctor$
             - github.com/ringtune/ringtune/internal/deploy$
             - github.com/ringtune/ringtune/internal/chart$
+            - github.com/ringtune/ringtune/internal/summary$
             - github.com/ringtune/ringtune/configs$
             - github.com/ringtune/ringtune/launcher$
             - github.com/ringtune/ringtune/internal/agent$

@@ -10,6 +10,7 @@ import (
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/chart"
 	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/plain"
 	"github.com/ringtune/ringtune/internal/record"
 )
 
@@ -87,7 +88,7 @@ func axis(name, metric string) (title string, factor float64) {
 	case metric == "tokens_per_joule":
 		unit = "tok/J"
 	}
-	return fmt.Sprintf("%s (%s)", Plain(name), unit), factor
+	return fmt.Sprintf("%s (%s)", plain.Line(name), unit), factor
 }
 
 // drawProgress leaves out the time in which nothing ran, such as the day between a run and its resume.
@@ -156,7 +157,7 @@ func (p *page) drawImportance(h chart.Heading) []byte {
 	for _, e := range p.effects {
 		if e.Bearing != analysis.Unvaried && len(bars.Bars) < maxOpen {
 			text := fmt.Sprintf("%.0f%%", 100*e.Spread) + only(e.Bearing == analysis.Unclear, ", unclear")
-			bars.Bars = append(bars.Bars, chart.Bar{Label: Plain(e.Setting), Value: e.Spread, Text: text, Hollow: e.Bearing != analysis.Matters})
+			bars.Bars = append(bars.Bars, chart.Bar{Label: plain.Line(e.Setting), Value: e.Spread, Text: text, Hollow: e.Bearing != analysis.Matters})
 		}
 	}
 	return bars.SVG()

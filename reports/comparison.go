@@ -10,6 +10,7 @@ import (
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/summary"
 )
 
 // slightlyWorse is the least loss that is marked, unless confirming launches show that a smaller one is real.
@@ -41,7 +42,7 @@ func (p *page) comparison() {
 	if len(levels) > 1 {
 		p.overview(levels)
 	}
-	decisive := headline(p.r, *p.witness()).Name()
+	decisive := analysis.Headline(p.r, *p.witness()).Name()
 	if i := slices.IndexFunc(levels, func(l level) bool { return l.Name() == decisive }); i >= 0 {
 		p.levelTable(levels[i])
 	}
@@ -89,7 +90,7 @@ func (p *page) shift(l level, metric string) (text string, worse bool) {
 	if !had || !has {
 		return "", false
 	}
-	text = change(from, to)
+	text = summary.Change(from, to)
 	lessIsBetter := goal.IsLatency(metric) || metric == "error_rate" || metric == "power_w"
 	if from == to || (to < from) == lessIsBetter {
 		return text, false

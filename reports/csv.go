@@ -13,12 +13,13 @@ import (
 
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/plain"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/space"
 )
 
-// CSV returns a row for each trial and level, and one for a trial that measured none.
-func CSV(r *record.Record) ([]byte, error) {
+// renderCSV returns a row for each trial and level, and one for a trial that measured none.
+func renderCSV(r *record.Record) ([]byte, error) {
 	f := findings{r: r, v: analysis.Conclude(r)}
 	var launched []map[string]string
 	names := map[string]string{}
@@ -97,7 +98,7 @@ var formula = regexp.MustCompile(`(^|;)([\s\p{Z}"]*[-=+@－＝＋＠])`)
 
 // harmless puts an apostrophe before what would be run as a formula. A negative number stays a number.
 func harmless(cell string) string {
-	if cell = Plain(cell); space.Scalar(cell).Kind == space.Number {
+	if cell = plain.Line(cell); space.Scalar(cell).Kind == space.Number {
 		return cell
 	}
 	return formula.ReplaceAllString(cell, "$1'$2")

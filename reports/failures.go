@@ -11,6 +11,7 @@ import (
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/summary"
 )
 
 const maxCauses = 6
@@ -73,9 +74,9 @@ func (p *page) cause(c analysis.Cause) string {
 }
 
 func (p *page) sharedChanges(trials []record.Trial) []string {
-	shared := Changes(p.r, trials[0])
+	shared := summary.Changes(p.r, trials[0])
 	for _, t := range trials[1:] {
-		own := Changes(p.r, t)
+		own := summary.Changes(p.r, t)
 		shared = slices.DeleteFunc(shared, func(c string) bool { return !slices.Contains(own, c) })
 	}
 	return shared
@@ -92,24 +93,17 @@ func (p *page) eachFailure() {
 	var rows [][]string
 	for _, t := range p.r.Trials {
 		if f := t.Failure; f != nil {
-			rows = append(rows, []string{logLink(t), code(string(f.Class)), prose(string(f.Blame)), prose(during(f)), code(f.Evidence), prose(f.GPUs), changed(p.r, t)})
+			rows = append(rows, []string{logLink(t), code(string(f.Class)), prose(string(f.Blame)), prose(during(f) + summary.Where(f)), code(f.Evidence), prose(f.GPUs), changed(p.r, t)})
 		}
 	}
 	p.table([]string{"Trial:", "Class", "Blame", "During", "Cause", "GPUs", "Changes"}, rows)
 }
 
 func during(f *record.Failure) string {
-	text := f.During
 	if f.Phase == diagnose.GraphCapture {
-		text = "graph capture"
+		return "graph capture"
 	}
-	if f.Node != "" {
-		text += fmt.Sprintf(", first on node %d (%s)", f.NodeRank, f.Node)
-	}
-	if f.Rank != nil {
-		text += fmt.Sprintf(", rank %d", *f.Rank)
-	}
-	return text
+	return f.During
 }
 
 func (p *page) lessons() {

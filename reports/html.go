@@ -13,6 +13,7 @@ import (
 	"github.com/yuin/goldmark/renderer"
 	"github.com/yuin/goldmark/util"
 
+	"github.com/ringtune/ringtune/internal/plain"
 	"github.com/ringtune/ringtune/internal/record"
 )
 
@@ -33,8 +34,8 @@ const htmlHead = `<!DOCTYPE html>
 <main>
 `
 
-// HTML returns the same report as Markdown, as one file that needs no other, no network and no script.
-func HTML(r *record.Record) ([]byte, error) {
+// renderHTML returns the page as one file that needs no other, no network and no script.
+func renderHTML(r *record.Record) ([]byte, error) {
 	converter := goldmark.New( // it passes on no HTML that it finds in Markdown
 		goldmark.WithExtensions(extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute))),
 		goldmark.WithRendererOptions(renderer.WithNodeRenderers(util.Prioritized(unlinker{}, 0))),
@@ -47,7 +48,7 @@ func HTML(r *record.Record) ([]byte, error) {
 			return nil, fmt.Errorf("render the report: %w", err)
 		}
 	}
-	title := Plain(r.Name) + only(r.Simulated, " (simulated)") + ": ringtune report"
+	title := plain.Line(r.Name) + only(r.Simulated, " (simulated)") + ": ringtune report"
 	return slices.Concat(fmt.Appendf(nil, htmlHead, html.EscapeString(title), stylesheet), body.Bytes(), []byte("</main>\n</body>\n</html>\n")), nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/nccllog"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/summary"
 	"github.com/ringtune/ringtune/space"
 )
 
@@ -27,7 +28,7 @@ type jsonReport struct {
 	Ending     string                `json:"ending,omitempty"`
 	ElapsedS   float64               `json:"elapsed_s"`
 	Goal       goal.Goal             `json:"goal"`
-	Best       *jsonBest             `json:"best"`
+	Best       *summary.Best         `json:"best"`
 	Verdict    jsonVerdict           `json:"verdict"`
 	Effects    []analysis.Effect     `json:"effects,omitempty"`
 	Bottleneck *analysis.Bottleneck  `json:"bottleneck,omitempty"`
@@ -42,21 +43,6 @@ type jsonReport struct {
 	Hosts      []record.Slot         `json:"hosts"`
 	Cleanup    []analysis.Departure  `json:"cleanup,omitempty"`
 	Warnings   []string              `json:"warnings,omitempty"`
-}
-
-type jsonBest struct {
-	Trial     int     `json:"trial"`
-	Objective float64 `json:"objective"`
-}
-
-func newJSONBest(r *record.Record, v analysis.Verdict) *jsonBest {
-	switch {
-	case v.Best == nil:
-		return nil
-	case v.Kind == analysis.Confirmed:
-		return &jsonBest{v.Best.Number, v.Result.Value}
-	}
-	return &jsonBest{v.Best.Number, analysis.Value(r, *v.Best)}
 }
 
 type jsonVerdict struct {
@@ -114,8 +100,8 @@ type jsonTrial struct {
 	Warnings  []string           `json:"warnings,omitempty"`
 }
 
-// JSON returns the report for programs.
-func JSON(r *record.Record) ([]byte, error) {
+// renderJSON returns the report for programs.
+func renderJSON(r *record.Record) ([]byte, error) {
 	report := jsonReport{
 		Version: jsonVersion, Name: r.Name, Simulated: r.Simulated, Ending: r.Ending, ElapsedS: r.Elapsed.Seconds(),
 		Goal: r.Goal, Trials: []jsonTrial{}, Pruned: r.Pruned, Hosts: r.Hosts(), Warnings: r.Warnings,
@@ -143,8 +129,8 @@ func JSON(r *record.Record) ([]byte, error) {
 
 func (report *jsonReport) conclude(found findings) {
 	r, v := found.r, found.v
-	report.Verdict, report.Effects = jsonVerdict{Kind: v.Kind, Text: Verdict(r)}, found.effects
-	report.Best, report.Bottleneck = newJSONBest(r, v), found.bottleneck()
+	report.Verdict, report.Effects = jsonVerdict{Kind: v.Kind, Text: summary.Verdict(r, v)}, found.effects
+	report.Best, report.Bottleneck = summary.BestOf(r, v), found.bottleneck()
 	if result, out := v.Result, &report.Verdict; result != nil {
 		out.Finalist, out.Launches, out.LaunchesWanted, out.Gain, out.Drift = result.Finalist.Number, result.Pairs(), r.Confirm.Launches, result.Gain, result.Drift
 	}
@@ -193,6 +179,6 @@ func newJSONTrial(r *record.Record, t record.Trial) jsonTrial {
 		Origin: t.Origin, Leader: t.Leader, Repeats: t.Repeats, Started: t.Started, Ended: t.Ended,
 		Model: t.Config.Model, Flags: asLaunched(t, t.Config.Flags), Env: asLaunched(t, t.Config.Env), Argv: t.Commands[0].Meeting(cmp.Or(t.HeadPort, host.HeadPort)).At(trialAddress(t)).Argv,
 		Score: t.Score, StartupS: t.StartupS, Results: append([]record.Result{}, t.Results...), Soak: t.Soak, Shortened: t.Shortened,
-		Failure: t.Failure, Reported: t.Reported, Overrides: t.Overrides, Warnings: slices.Concat(t.Cautions, t.Warnings, Surprises(r, t)), NCCL: t.NCCL, Probe: t.Probe, Cleanup: t.Cleanup,
+		Failure: t.Failure, Reported: t.Reported, Overrides: t.Overrides, Warnings: slices.Concat(t.Cautions, t.Warnings, summary.Surprises(r, t)), NCCL: t.NCCL, Probe: t.Probe, Cleanup: t.Cleanup,
 	}
 }

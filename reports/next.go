@@ -21,7 +21,7 @@ func (f findings) bottleneck() *analysis.Bottleneck {
 	if t == nil {
 		return nil
 	}
-	return new(analysis.Diagnose(f.r, *t, headline(f.r, *t)))
+	return new(analysis.Diagnose(f.r, *t, analysis.Headline(f.r, *t)))
 }
 
 func (p *page) next() {

@@ -6,9 +6,12 @@ import (
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/deploy"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/plain"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/summary"
 )
 
 const (
@@ -22,7 +25,7 @@ func (p *page) opening() {
 	if r.Simulated {
 		p.block("> " + simulatedNotice)
 	}
-	p.block("**%s**", prose(verdict(r, v)))
+	p.block("**%s**", prose(summary.Finding(r, v)))
 	if v.Kind == analysis.Unconfirmed {
 		p.block("Each figure comes from one launch, and the best of many noisy launches reads high. %s", whyUnconfirmed(r, v))
 	}
@@ -81,7 +84,7 @@ func (p *page) command() {
 		return
 	}
 	p.block("## The command")
-	commands, what := exported(p.r, p.v.Best), "the baseline"
+	commands, what := deploy.Commands(p.r, p.v.Best), "the baseline"
 	if p.won() {
 		what = fmt.Sprintf("trial %d", p.v.Best.Number)
 	}
@@ -103,7 +106,7 @@ func (p *page) command() {
 // shell shows a command whole or not at all, since it is to be pasted.
 func (p *page) shell(c host.Command) {
 	text := c.Shell()
-	if line := strings.NewReplacer("\n", " ", "\t", " ").Replace(text); Plain(line) != line {
+	if line := strings.NewReplacer("\n", " ", "\t", " ").Replace(text); plain.Line(line) != line {
 		p.block("The command holds control characters, which a page cannot show. Use the script.")
 		return
 	}

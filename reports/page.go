@@ -53,6 +53,3 @@ func newPage(r *record.Record) *page {
 	p.setup()
 	return p
 }
-
-// Markdown returns the report as report.md holds it. Its links and charts are relative to the run's directory.
-func Markdown(r *record.Record) []byte { return newPage(r).markdown() }

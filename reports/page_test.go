@@ -31,7 +31,7 @@ func TestSectionsComeInOrder(t *testing.T) {
 		"Failures and rules", "How far to trust the figures", "What to try next", "Versions, topology and clean-up",
 	}
 	r := newRig("a").night(winner).ended(t)
-	for _, got := range [][]string{matches(`(?m)^## (.*)`, string(Markdown(r))), matches(`<h2>(.*)</h2>`, must(t, HTML, r))} {
+	for _, got := range [][]string{matches(`(?m)^## (.*)`, must(t, "md", r)), matches(`<h2>(.*)</h2>`, must(t, "html", r))} {
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)
 		}
@@ -47,7 +47,7 @@ func TestWorthFindsThePlantedEffects(t *testing.T) {
 			t.Errorf("%s is worth %+v, want %v", e.Setting, w, want[e.Setting])
 		}
 	}
-	rows := matches("(?m)^\\| ((?:↳ )?`(?:batch|idle|transport|NCCL_.)`.* \\| (?:about \\*\\*\\+|unclear| \\|))", string(Markdown(r)))
+	rows := matches("(?m)^\\| ((?:↳ )?`(?:batch|idle|transport|NCCL_.)`.* \\| (?:about \\*\\*\\+|unclear| \\|))", must(t, "md", r))
 	if diff := cmp.Diff([]string{
 		"`batch` | `1` | `4` | about **+", "`transport` (bundle) | `plain` | `fast` | about **+",
 		"↳ `NCCL_A` | `unset` | `1` |  |", "↳ `NCCL_B` | `unset` | `2` |  |", "`idle` | `a` | `b` | unclear",
@@ -69,7 +69,7 @@ func TestEveryDifferenceIsListed(t *testing.T) {
 			trial.Config.Model = "m2"
 		}
 	}
-	testkit.Contains(t, string(Markdown(r)), "| `spec.n` | `1` | `4` | about **+", "| ↳ `model` | `m` | `m2` |  |\n| `derived` | `1` | `4` | follows from another |\n\n")
+	testkit.Contains(t, must(t, "md", r), "| `spec.n` | `1` | `4` | about **+", "| ↳ `model` | `m` | `m2` |  |\n| `derived` | `1` | `4` | follows from another |\n\n")
 }
 
 var states = map[string]struct {
@@ -185,11 +185,11 @@ func TestEveryStateHasASoundPage(t *testing.T) {
 			if slices.Sort(shown); len(drawn) != c.charts || !slices.Equal(drawn, shown) {
 				t.Errorf("it shows %v, and has %v", shown, drawn)
 			}
-			all := page + must(t, CSV, r) + must(t, JSON, r) + strings.Join(each(drawn, func(path string) string { return testkit.Read(t, path) }), "")
+			all := page + must(t, "csv", r) + must(t, "json", r) + strings.Join(each(drawn, func(path string) string { return testkit.Read(t, path) }), "")
 			if flaw := regexp.MustCompile(`NaN|[+-]Inf|%!|(?m)^## .*\n\n## |(?i)simulated[^"]`).FindString(all); flaw != "" {
 				t.Errorf("%q is in\n%s", flaw, page)
 			}
-			checkHTML(t, must(t, HTML, r))
+			checkHTML(t, must(t, "html", r))
 		})
 	}
 }
@@ -207,7 +207,7 @@ func TestOnlyARealLossIsMarkedWorse(t *testing.T) {
 		g.run(record.Trial{Phase: record.Confirm, Point: winner, Leader: number, Repeats: number}, set(ttft, 0.004))
 		g.run(record.Trial{Phase: record.Confirm, Point: g.Origin, Repeats: 1}, set(1, 0))
 	}
-	testkit.Contains(t, string(Markdown(g.ended(t))), "It is **worse** in `tpot.p50`, `error_rate`, `power_w`.", "| +14.5%, worse within noise |", "| **up from 0, worse** |")
+	testkit.Contains(t, must(t, "md", g.ended(t)), "It is **worse** in `tpot.p50`, `error_rate`, `power_w`.", "| +14.5%, worse within noise |", "| **up from 0, worse** |")
 }
 
 func TestBestChoicesMeetTheLimits(t *testing.T) {
@@ -220,7 +220,7 @@ func TestBestChoicesMeetTheLimits(t *testing.T) {
 	g.search(winner, frugal(2))
 	g.search(point(2, "fast", "a"), frugal(1))
 	g.search(point(2, "fast", "b"), func(o *record.Outcome) { o.Results[0].Cut, o.Results[0].Metrics["tpot.p50"] = true, 0.001 })
-	testkit.Contains(t, string(Markdown(g.ended(t))), "| latency | [3]", "| energy | [2]")
+	testkit.Contains(t, must(t, "md", g.ended(t)), "| latency | [3]", "| energy | [2]")
 }
 
 func TestFailuresAreGroupedByCause(t *testing.T) {
@@ -232,11 +232,11 @@ func TestFailuresAreGroupedByCause(t *testing.T) {
 	g.search(point(2, "fast", "b"), failing(diagnose.BadArgs, "batch is too large"))
 	g.search(point(2, "fast", "a"), failing(diagnose.Hang, "stalled"), func(o *record.Outcome) { o.Failure.During = record.Screening })
 	r := g.ended(t)
-	testkit.Contains(t, string(Markdown(r)),
+	testkit.Contains(t, must(t, "md", r),
 		"5 of 6 trials failed, which cost 50m, or 83% of the trials' time.\n\n"+
 			"- **`oom`, 20m lost** in trials [3](trials/003/server.log), [4](trials/004/server.log). The settings were at fault; each had `batch=4`.\n",
 		"**`bad_args`, 10m lost** in trial [2]", "**`bad_args`, 10m lost** in trial [5]", "[6](trials/006/probe.log). The probe rejected the settings")
-	testkit.Contains(t, must(t, JSON, r), `"lost_s": 1200`)
+	testkit.Contains(t, must(t, "json", r), `"lost_s": 1200`)
 }
 
 func TestCleanupClaimsOnlyWhatWasVerified(t *testing.T) {
@@ -266,12 +266,12 @@ func TestCleanupClaimsOnlyWhatWasVerified(t *testing.T) {
 		g := newRig("a")
 		g.baselines()
 		build(g)
-		testkit.Contains(t, string(Markdown(g.killed(t))), "**Hosts left clean: "+want)
+		testkit.Contains(t, must(t, "md", g.killed(t)), "**Hosts left clean: "+want)
 	}
 	g := newRig("a", "b")
 	g.baselines()
 	g.run(record.Trial{Phase: record.Search, Slot: "b", Point: winner}, found(held))
-	testkit.Contains(t, string(Markdown(g.ended(t))), "**Hosts left clean: no.**", "- On `b` after trial 3, GPU 1 holds 9 MiB.\n- On `a` after trial 1, the server's processes were gone")
+	testkit.Contains(t, must(t, "md", g.ended(t)), "**Hosts left clean: no.**", "- On `b` after trial 3, GPU 1 holds 9 MiB.\n- On `a` after trial 1, the server's processes were gone")
 }
 
 func TestChartsAreReplacedAndRemoved(t *testing.T) {
@@ -348,7 +348,7 @@ func TestAThousandTrialsStayShort(t *testing.T) {
 		}
 	}
 	testkit.Contains(t, page, "447 of 1000 trials failed", "lesser causes ended", inJSON+" has 397 more")
-	if rows := strings.Count(must(t, CSV, r), "\n"); rows != 1+447+2*553 {
+	if rows := strings.Count(must(t, "csv", r), "\n"); rows != 1+447+2*553 {
 		t.Errorf("the CSV has %d lines", rows)
 	}
 }

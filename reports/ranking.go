@@ -11,6 +11,7 @@ import (
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/summary"
 )
 
 func (p *page) ranking() {
@@ -27,7 +28,7 @@ func (p *page) ranking() {
 
 	var rows [][]string
 	for i, t := range ranked {
-		result, place, objective, level, slot := headline(r, t), "", "", "", ""
+		result, place, objective, level, slot := analysis.Headline(r, t), "", "", "", ""
 		if t.Objective != nil {
 			place = strconv.Itoa(i + 1)
 			if !shown {
@@ -41,7 +42,7 @@ func (p *page) ranking() {
 			slot = code(t.Slot)
 		}
 		rows = append(rows, []string{
-			place, trialLink(t, ""), slot, objective, gain(r, t), level,
+			place, trialLink(t, ""), slot, objective, summary.Gain(r, t), level,
 			result.Figure("output_tok_s"), result.Figure("total_tok_s"), result.Figure("power_w"),
 			result.Figure("ttft.p50"), result.Figure("tpot.p50"),
 		})
@@ -94,7 +95,7 @@ func changed(r *record.Record, t record.Trial) string {
 	if analysis.IsBaseline(r, t) {
 		return "baseline"
 	}
-	return codes(Changes(r, t))
+	return codes(summary.Changes(r, t))
 }
 
 // described goes under a table of figures, which a column of settings would make too wide to read.

@@ -10,17 +10,38 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/ringtune/ringtune/internal/deploy"
 	"github.com/ringtune/ringtune/internal/durable"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/summary"
 )
+
+// Formats returns the names that Render takes.
+func Formats() []string { return []string{"md", "json", "csv", "html"} }
+
+// Render returns the report in one of the Formats, which docs/report.md describes.
+func Render(r *record.Record, format string) ([]byte, error) {
+	switch format {
+	case "md":
+		return newPage(r).markdown(), nil
+	case "json":
+		return renderJSON(r)
+	case "csv":
+		return renderCSV(r)
+	case "html":
+		return renderHTML(r)
+	}
+	return nil, fmt.Errorf("there is no format %q; use one of %s", format, strings.Join(Formats(), ", "))
+}
 
 // Write replaces report.md, its charts and best.sh in dir. There is a best.sh only while some trial meets the goal's limits.
 func Write(dir string, r *record.Record) error {
 	p := newPage(r)
 	var script []byte
 	if p.v.Best != nil {
-		script = Script(r, p.v.Best)
+		script = deploy.Export(r, p.v.Best, deploy.Request{Format: deploy.Shell}, summary.Heading(r, p.v, p.v.Best)...).Text
 	}
 	// In this order the page never names a file that is not there.
 	err := errors.Join(

@@ -9,8 +9,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/summary"
 	"github.com/ringtune/ringtune/internal/testkit"
 )
 
@@ -26,19 +28,18 @@ func night(t *testing.T) *record.Record {
 }
 
 func TestGolden(t *testing.T) {
-	r := night(t)
-	asJSON, err := JSON(r)
-	if err != nil {
+	r, dir := night(t), t.TempDir()
+	if err := Write(dir, r); err != nil {
 		t.Fatal(err)
 	}
-	for name, got := range map[string][]byte{"report.md": Markdown(r), "report.json": asJSON, "best.sh": Script(r, r.Leader())} {
+	for name, got := range map[string]string{"report.md": must(t, "md", r), "report.json": must(t, "json", r), "best.sh": testkit.Read(t, dir+"/best.sh")} {
 		path := filepath.Join("testdata", name+".golden")
 		if *update {
-			if err := os.WriteFile(path, got, 0o644); err != nil {
+			if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if diff := cmp.Diff(testkit.Read(t, path), string(got)); diff != "" {
+		if diff := cmp.Diff(testkit.Read(t, path), got); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}
@@ -50,13 +51,13 @@ func TestAConfirmedNight(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	testkit.Contains(t, string(Markdown(r)),
+	testkit.Contains(t, must(t, "md", r),
 		"**Trial 14 is best, with w.output_tok_s of 6.01 tok/s against the baseline's 2 tok/s (+200.3%, 95% interval +174.7% to +228.2%), confirmed by 3 launches of each.**",
 		"trial 2 also had `idle=b`, which did not help", "| `output_tok_s` | 2 tok/s | 6.01 tok/s | +200.3% |",
 		"Trial [11](trials/011/) gave way at trial [12]", "did not hold up when launched again): `batch=9` `idle=b`",
 		"noise is 3.9%", "no drift", "a soak of 1m0s", "higher is better", "Made no difference: `idle`",
 		"stopped early: it was clearly behind trial 5", "| `kv=fp8` | `cuda_error` | pruned |")
-	asJSON, err := JSON(r)
+	asJSON, err := renderJSON(r)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,11 +65,11 @@ func TestAConfirmedNight(t *testing.T) {
 
 	r.Confirm.Launches = 5
 	r.Trials[1].Overrides = []record.Override{{Flag: "batch", Given: "6", Used: "4"}}
-	testkit.Contains(t, string(Markdown(r)), "only 3 of the 5 launches", "Trial 2: the engine overrode batch=6, and ran with 4")
+	testkit.Contains(t, must(t, "md", r), "only 3 of the 5 launches", "Trial 2: the engine overrode batch=6, and ran with 4")
 	for i := 14; i < len(r.Trials); i += 2 {
 		r.Trials[i].Objective = r.Trials[i+1].Objective
 	}
-	testkit.Contains(t, Verdict(r), "No clear winner: keep the baseline. In 3 launches of each, trial 14 could not be told from it", "would have been detected")
+	testkit.Contains(t, summary.Verdict(r, analysis.Conclude(r)), "No clear winner: keep the baseline. In 3 launches of each, trial 14 could not be told from it", "would have been detected")
 }
 
 func TestVerdicts(t *testing.T) {
@@ -82,8 +83,8 @@ func TestVerdicts(t *testing.T) {
 	} {
 		r := night(t)
 		change(r)
-		testkit.Contains(t, Verdict(r), want)
-		testkit.Contains(t, string(Markdown(r)), strings.TrimPrefix(want, "Simulated: "))
+		testkit.Contains(t, summary.Verdict(r, analysis.Conclude(r)), want)
+		testkit.Contains(t, must(t, "md", r), strings.TrimPrefix(want, "Simulated: "))
 	}
 }
 

@@ -165,9 +165,9 @@ func (g *rig) killed(t testing.TB) *record.Record {
 
 var winner = point(4, "fast", "a")
 
-func must(t testing.TB, render func(*record.Record) ([]byte, error), r *record.Record) string {
+func must(t testing.TB, format string, r *record.Record) string {
 	t.Helper()
-	out, err := render(r)
+	out, err := Render(r, format)
 	if err != nil {
 		t.Fatal(err)
 	}

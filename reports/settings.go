@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/summary"
 	"github.com/ringtune/ringtune/space"
 )
 
 // departure is one decision of the search, with the settings that it changed.
 type departure struct {
 	param       space.Param // zero for a setting that only follows from others
-	differences []difference
+	differences []summary.Difference
 	worth       *analysis.Worth
 }
 
@@ -50,7 +51,7 @@ func (p *page) departures() {
 			worth, indent = "", "↳ "
 		}
 		for _, diff := range d.differences {
-			rows = append(rows, []string{indent + code(diff.setting), code(diff.from), code(diff.to), worth})
+			rows = append(rows, []string{indent + code(diff.Setting), code(diff.From), code(diff.To), worth})
 		}
 	}
 	p.wholeTable([]string{"Setting", "Baseline", fmt.Sprintf("Trial %d", best.Number), "Estimated worth"}, rows[:min(len(rows), maxFolded)])
@@ -67,7 +68,7 @@ func (p *page) groupDifferences() []departure {
 	changed := analysis.Changes(p.r, point)
 	var all []departure
 	var owned []string
-	rest := differences(p.r, best)
+	rest := summary.Differences(p.r, best)
 	for _, param := range p.r.Params {
 		value, differs := changed[param.Name]
 		if !differs {
@@ -79,14 +80,14 @@ func (p *page) groupDifferences() []departure {
 		}
 		for _, diff := range rest {
 			switch {
-			case strings.HasPrefix(param.Name, diff.setting+"."): // one key of a flag's JSON
-				d.differences = append(d.differences, difference{param.Name, visible(p.r.Origin[param.Name]), visible(value)})
-			case sets(param, diff.setting):
+			case strings.HasPrefix(param.Name, diff.Setting+"."): // one key of a flag's JSON
+				d.differences = append(d.differences, summary.Difference{Setting: param.Name, From: summary.Visible(p.r.Origin[param.Name]), To: summary.Visible(value)})
+			case sets(param, diff.Setting):
 				d.differences = append(d.differences, diff)
 			default:
 				continue
 			}
-			owned = append(owned, diff.setting)
+			owned = append(owned, diff.Setting)
 		}
 		if d.differences != nil {
 			all = append(all, d)
@@ -95,8 +96,8 @@ func (p *page) groupDifferences() []departure {
 	size := func(d departure) float64 { return cmp.Or(d.worth, &analysis.Worth{}).Change }
 	slices.SortStableFunc(all, func(a, b departure) int { return p.r.Goal.Order(size(a), size(b)) })
 	for _, diff := range rest {
-		if !slices.Contains(owned, diff.setting) {
-			all = append(all, departure{differences: []difference{diff}})
+		if !slices.Contains(owned, diff.Setting) {
+			all = append(all, departure{differences: []summary.Difference{diff}})
 		}
 	}
 	return all
@@ -128,8 +129,8 @@ func (p *page) simplified() {
 	if p.v.Kind != analysis.Confirmed || p.v.Result.Leader == 0 {
 		return
 	}
-	leader, kept := p.v.Result.Leader, Changes(p.r, *p.v.Best)
-	if dropped := slices.DeleteFunc(Changes(p.r, p.r.Trials[leader-1]), func(c string) bool { return slices.Contains(kept, c) }); len(dropped) > 0 {
+	leader, kept := p.v.Result.Leader, summary.Changes(p.r, *p.v.Best)
+	if dropped := slices.DeleteFunc(summary.Changes(p.r, p.r.Trials[leader-1]), func(c string) bool { return slices.Contains(kept, c) }); len(dropped) > 0 {
 		p.block("The search's trial %d also had %s, which did not help and %s left out.", leader, codes(dropped), cmp.Or(only(len(dropped) == 1, "is"), "are"))
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/ringtune/ringtune/internal/plain"
 )
 
 // Text from logs and campaigns passes through these, so that it stays text, and short.
@@ -15,16 +17,6 @@ const (
 	maxCode  = 240
 	maxItems = 10 // of a list within a line
 )
-
-// Plain makes one line that cannot steer a terminal.
-func Plain(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return ' '
-		}
-		return r
-	}, s)
-}
 
 func clip(s string, most int) string {
 	if runes := []rune(s); len(runes) > most {
@@ -42,7 +34,7 @@ var (
 
 // prose escapes Markdown.
 func prose(s string) string {
-	words := strings.Fields(clip(Plain(s), maxProse))
+	words := strings.Fields(clip(plain.Line(s), maxProse))
 	for i, word := range words {
 		if words[i] = escaped(word); magicWord.MatchString(word) {
 			words[i] = code(word)
@@ -68,7 +60,7 @@ func escaped(word string) string {
 }
 
 func code(s string) string {
-	s = clip(Plain(s), maxCode)
+	s = clip(plain.Line(s), maxCode)
 	if s == "" {
 		return ""
 	}

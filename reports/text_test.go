@@ -22,6 +22,7 @@ import (
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/nccllog"
+	"github.com/ringtune/ringtune/internal/plain"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/testkit"
 	"github.com/ringtune/ringtune/space"
@@ -77,7 +78,7 @@ func TestAnyTextReadsAsItWasWritten(t *testing.T) {
 	pieces := rapid.SampledFrom(append(strings.Fields("a 1 . ) - + # = | \\ ` `` ``` * _ ~ $ ! [ ] (u) <b> </details> <!-- &amp; http://example.com www.example.com a@example.com :x:"), " ", "    ", "\n", "\x1b", "\u202e"))
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(pieces, 1, 8).Draw(t, "pieces"), "")
-		want := strings.Join(strings.Fields(Plain(text)), "")
+		want := strings.Join(strings.Fields(plain.Line(text)), "")
 		if want == "" {
 			return
 		}
@@ -127,14 +128,14 @@ func TestHostileTextChangesNoStructure(t *testing.T) {
 		return slices.DeleteFunc(each(elements, func(n *html.Node) string { return n.Data }), func(name string) bool { return name == "code" })
 	}
 	r, tame := hostileRun(t, hostile), hostileRun(t, "tame")
-	if !slices.Equal(structure(rendered(t, Markdown(r))), structure(rendered(t, Markdown(tame)))) {
-		t.Errorf("the text has become markup in\n%s", Markdown(r))
+	if !slices.Equal(structure(rendered(t, newPage(r).markdown())), structure(rendered(t, newPage(tame).markdown()))) {
+		t.Errorf("the text has become markup in\n%s", newPage(r).markdown())
 	}
-	page := must(t, HTML, r)
+	page := must(t, "html", r)
 	checkHTML(t, page)
 	_, text := parsed(t, page)
-	testkit.Contains(t, text, Plain(hostile)+" (simulated): ringtune report", "Simulated. The server")
-	if !slices.Equal(structure(page), structure(must(t, HTML, tame))) {
+	testkit.Contains(t, text, plain.Line(hostile)+" (simulated): ringtune report", "Simulated. The server")
+	if !slices.Equal(structure(page), structure(must(t, "html", tame))) {
 		t.Errorf("the text has become markup in\n%s", page)
 	}
 	for _, pic := range newPage(r).charts {
@@ -151,12 +152,12 @@ func TestHostileTextChangesNoStructure(t *testing.T) {
 }
 
 func TestThePastedCommandKeepsItsWords(t *testing.T) {
-	elements, _ := parsed(t, must(t, HTML, hostileRun(t, hostile)))
+	elements, _ := parsed(t, must(t, "html", hostileRun(t, hostile)))
 	block := elements[slices.IndexFunc(elements, func(n *html.Node) bool { return n.Data == "pre" })].FirstChild.FirstChild.Data
 	if out, err := exec.Command("sh", "-c", `vllm() { printf %s "$6"; }`+"\n"+block).CombinedOutput(); err != nil || string(out) != hostile {
 		t.Errorf("%v: %q from\n%s", err, out, block)
 	}
-	page := string(Markdown(hostileRun(t, "a\x1b[2J\r\u202eb")))
+	page := must(t, "md", hostileRun(t, "a\x1b[2J\r\u202eb"))
 	testkit.Contains(t, page, "holds control characters")
 	if strings.ContainsFunc(page, func(r rune) bool { return r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) }) {
 		t.Errorf("%q", page)
@@ -165,11 +166,11 @@ func TestThePastedCommandKeepsItsWords(t *testing.T) {
 
 func TestCSV(t *testing.T) {
 	r := hostileRun(t, hostile)
-	rows, err := csv.NewReader(strings.NewReader(must(t, CSV, r))).ReadAll()
+	rows, err := csv.NewReader(strings.NewReader(must(t, "csv", r))).ReadAll()
 	if err != nil || len(rows) != 2*len(r.Trials) { // a heading, and one row for the failure
 		t.Fatalf("%d rows for %d trials: %v", len(rows), len(r.Trials), err)
 	}
-	guarded := "'" + strings.Replace(Plain(hostile), ";", ";'", 1)
+	guarded := "'" + strings.Replace(plain.Line(hostile), ";", ";'", 1)
 	for _, c := range []struct {
 		row          int
 		column, want string

@@ -8,6 +8,7 @@ import (
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/summary"
 )
 
 // fadeLimit is the loss over a soak that deserves a warning.
@@ -93,7 +94,7 @@ func (p *page) method() []string {
 		return nil
 	}
 	var notes []string
-	result := headline(p.r, *t)
+	result := analysis.Headline(p.r, *t)
 	if result.WindowS > 0 {
 		notes = append(notes, fmt.Sprintf("In trial %d, the window at %s lasted %s, and %s finished in it. The figures hold for this workload on this hardware.",
 			t.Number, code(result.Name()), spanOf(result.WindowS), counted(result.Requests, "request", "requests")))
@@ -126,9 +127,9 @@ func margins(r *record.Record, result *analysis.Result) []string {
 		notes = append(notes, fmt.Sprintf("The interval is widened, because the best of %d finalists was taken.", result.Rivals+1))
 	}
 	if d := result.Drift; d != nil && d.Clear() {
-		notes = append(notes, fmt.Sprintf("The baseline drifted by %s over the night (%s), so search trials compare less well with one another. Launching in turn keeps that out of the gain.", percent(d.Change), interval(d)))
+		notes = append(notes, fmt.Sprintf("The baseline drifted by %s over the night (%s), so search trials compare less well with one another. Launching in turn keeps that out of the gain.", summary.Percent(d.Change), summary.Interval(d)))
 	} else if d != nil {
-		notes = append(notes, fmt.Sprintf("The baseline shows no drift over the night beyond that noise (%s).", interval(d)))
+		notes = append(notes, fmt.Sprintf("The baseline shows no drift over the night beyond that noise (%s).", summary.Interval(d)))
 	}
 	if result.BaselineMisses > 0 && !result.BaselineFails {
 		notes = append(notes, fmt.Sprintf("The baseline missed a limit in %d of its launches.", result.BaselineMisses))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/summary"
 )
 
 const openWarnings = 5
@@ -44,7 +45,7 @@ func (p *page) warningLines() []string {
 		for _, w := range slices.Concat(t.Warnings, analysis.Ignored(t), analysis.Fallbacks(r, t)) {
 			add(where, w)
 		}
-		for i, w := range overrides(t) { // once for each flag, since a range would fill the page
+		for i, w := range summary.Overrides(t) { // once for each flag, since a range would fill the page
 			if flag := t.Overrides[i].Flag; counts || !overridden[flag] {
 				overridden[flag] = true
 				add(where, w)

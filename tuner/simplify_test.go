@@ -8,7 +8,7 @@ import (
 
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/record"
-	"github.com/ringtune/ringtune/reports"
+	"github.com/ringtune/ringtune/internal/summary"
 )
 
 func count(r *record.Record, phase record.Phase) int {
@@ -16,7 +16,7 @@ func count(r *record.Record, phase record.Phase) int {
 }
 
 func recommended(r *record.Record) string {
-	return strings.Join(reports.Changes(r, *analysis.Conclude(r).Best), " ")
+	return strings.Join(summary.Changes(r, *analysis.Conclude(r).Best), " ")
 }
 
 // gainsFrom gives a server that is half as fast again for each of some flags that is set to b.

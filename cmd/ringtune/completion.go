@@ -12,6 +12,7 @@ import (
 	"github.com/ringtune/ringtune/internal/deploy"
 	"github.com/ringtune/ringtune/internal/learned"
 	"github.com/ringtune/ringtune/internal/suggest"
+	"github.com/ringtune/ringtune/reports"
 )
 
 func newCompletionCommand() *cobra.Command {
@@ -70,7 +71,7 @@ func addCompletions(cmd *cobra.Command) {
 	}
 	values := map[string]cobra.CompletionFunc{"FILE": anyFile, "SCRIPT": anyFile, "DIR": directory}
 	flags := map[string]cobra.CompletionFunc{
-		"export format": oneOf(formats...), "report format": oneOf("md", "json", "csv", "html"),
+		"export format": oneOf(formats...), "report format": oneOf(reports.Formats()...),
 		"bench endpoint": oneOf("completions", "chat"), "doctor campaign": campaign,
 	}
 	either := func(choices ...cobra.CompletionFunc) cobra.CompletionFunc {

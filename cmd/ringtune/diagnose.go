@@ -41,7 +41,10 @@ func newDiagnoseCommand() *cobra.Command {
 			}
 			out := json.NewEncoder(os.Stdout)
 			out.SetEscapeHTML(false)
-			return out.Encode(finding)
+			return out.Encode(struct {
+				Version int `json:"version"`
+				diagnose.Finding
+			}{1, finding})
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")

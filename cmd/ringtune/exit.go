@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/ringtune/ringtune/configs"
-	"github.com/ringtune/ringtune/reports"
+	"github.com/ringtune/ringtune/internal/plain"
 )
 
 const (
@@ -62,13 +61,4 @@ type printable struct{ error }
 
 func (e printable) Unwrap() error { return e.error }
 
-func (e printable) Error() string { return plainLines(e.error.Error()) }
-
-// plainLines keeps text from steering the terminal.
-func plainLines(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = reports.Plain(line)
-	}
-	return strings.Join(lines, "\n")
-}
+func (e printable) Error() string { return plain.Lines(e.error.Error()) }

@@ -15,8 +15,9 @@ import (
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/deploy"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/plain"
 	"github.com/ringtune/ringtune/internal/record"
-	"github.com/ringtune/ringtune/reports"
+	"github.com/ringtune/ringtune/internal/summary"
 )
 
 type exportFlags struct {
@@ -56,7 +57,8 @@ func (f exportFlags) export(dir string) error {
 	if err != nil {
 		return err
 	}
-	t, err := f.choose(r, dir)
+	verdict := analysis.Conclude(r)
+	t, err := f.choose(r, verdict.Best, dir)
 	if err != nil {
 		return err
 	}
@@ -69,9 +71,9 @@ func (f exportFlags) export(dir string) error {
 		fmt.Fprintln(os.Stderr, "warning: this run is simulated, and no figure of it comes from real hardware")
 	}
 	if t.Objective == nil {
-		fmt.Fprintf(os.Stderr, "warning: trial %d has not met the goal: %s\n", t.Number, reports.Outcome(r, *t))
+		fmt.Fprintf(os.Stderr, "warning: trial %d has not met the goal: %s\n", t.Number, plain.Line(summary.Outcome(r, *t)))
 	}
-	file := reports.Export(r, t, request)
+	file := deploy.Export(r, t, request, summary.Heading(r, verdict, t)...)
 	for _, warning := range file.Warnings {
 		fmt.Fprintln(os.Stderr, "warning:", warning)
 	}
@@ -79,14 +81,14 @@ func (f exportFlags) export(dir string) error {
 	return err
 }
 
-func (f exportFlags) choose(r *record.Record, dir string) (*record.Trial, error) {
+func (f exportFlags) choose(r *record.Record, best *record.Trial, dir string) (*record.Trial, error) {
 	if f.given("trial") {
 		if f.trial < 1 || f.trial > len(r.Trials) {
 			return nil, usagef("%s has no trial %d; it has %d, which ringtune report lists", dir, f.trial, len(r.Trials))
 		}
 		return &r.Trials[f.trial-1], nil
 	}
-	if best := analysis.Conclude(r).Best; best != nil {
+	if best != nil {
 		return best, nil
 	}
 	return nil, fmt.Errorf("%s has nothing to recommend, since no trial has met the goal's limits; choose one with --trial", dir)

@@ -8,9 +8,11 @@ import (
 	"path/filepath"
 
 	"github.com/ringtune/ringtune/configs"
+	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/notify"
+	"github.com/ringtune/ringtune/internal/plain"
 	"github.com/ringtune/ringtune/internal/record"
-	"github.com/ringtune/ringtune/reports"
+	"github.com/ringtune/ringtune/internal/summary"
 )
 
 // herald words a run's news for someone who is not watching.
@@ -27,14 +29,14 @@ func newHerald(c *configs.Campaign, at place, display *progress) herald {
 	}
 	notifier := &notify.Notifier{
 		Command: c.Notify.Command, Webhook: c.Notify.Webhook, Timeout: c.Notify.Timeout, Secrets: c.Secrets,
-		Warn: func(text string) { display.printf("warning: %s", reports.Plain(text)) },
+		Warn: func(text string) { display.printf("warning: %s", plain.Line(text)) },
 	}
 	notifier.Check()
 	return herald{notifier, c.Name, at}
 }
 
 func (h herald) tell(event, news string) {
-	text := reports.Plain(fmt.Sprintf("ringtune: %s (%s) %s", h.name, h.at, news))
+	text := plain.Line(fmt.Sprintf("ringtune: %s (%s) %s", h.name, h.at, news))
 	h.notifier.Send(notify.Message{Text: text, Event: event, Name: h.name, Dir: h.at.String()})
 }
 
@@ -42,13 +44,14 @@ func (h herald) alarm(text string) { h.tell("alarm", "goes on, but needs you: "+
 
 // ended waits for this message and any earlier ones.
 func (h herald) ended(r *record.Record, err error) {
+	verdict := summary.Verdict(r, analysis.Conclude(r))
 	switch {
 	case errors.Is(err, context.Canceled):
-		h.tell("interrupted", "was interrupted. "+reports.Verdict(r))
+		h.tell("interrupted", "was interrupted. "+verdict)
 	case err != nil:
-		h.tell("failed", fmt.Sprintf("failed: %v. %s", err, reports.Verdict(r)))
+		h.tell("failed", fmt.Sprintf("failed: %v. %s", err, verdict))
 	default:
-		h.tell("done", fmt.Sprintf("ended because %s. %s", r.Ending, reports.Verdict(r)))
+		h.tell("done", fmt.Sprintf("ended because %s. %s", r.Ending, verdict))
 	}
 	h.notifier.Wait()
 }

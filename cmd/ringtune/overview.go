@@ -10,7 +10,7 @@ import (
 	"github.com/ringtune/ringtune/internal/dashboard"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/record"
-	"github.com/ringtune/ringtune/reports"
+	"github.com/ringtune/ringtune/internal/summary"
 )
 
 // overview words what the live display shows of a record. The run had used r.Elapsed at the time given.
@@ -23,7 +23,7 @@ func overview(r *record.Record, asOf time.Time) dashboard.State {
 			s.Running = append(s.Running, dashboard.Trial{Number: t.Number, Purpose: purpose(r, t)})
 		case len(s.Latest) < dashboard.MostTrials:
 			s.Latest = append(s.Latest, dashboard.Trial{
-				Number: t.Number, Purpose: purpose(r, t), Outcome: reports.Outcome(r, t),
+				Number: t.Number, Purpose: purpose(r, t), Outcome: summary.Outcome(r, t),
 				Best: verdict.Best != nil && verdict.Best.Number == t.Number, Failed: t.Failure != nil,
 			})
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/learned"
 	"github.com/ringtune/ringtune/internal/notify"
+	"github.com/ringtune/ringtune/internal/plain"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/launcher"
 	"github.com/ringtune/ringtune/tuner"
@@ -46,7 +47,7 @@ func newPlanCommand() *cobra.Command {
 			if err == nil && asJSON {
 				err = cmp.Or(printJSON(p.json()), p.Err)
 			} else if err == nil {
-				_, err = fmt.Print(plainLines(p.text()))
+				_, err = fmt.Print(plain.Lines(p.text()))
 				err = cmp.Or(p.Err, err)
 			}
 			if err != nil {

@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/ringtune/ringtune/internal/analysis"
+	"github.com/ringtune/ringtune/internal/plain"
 	"github.com/ringtune/ringtune/internal/record"
-	"github.com/ringtune/ringtune/reports"
+	"github.com/ringtune/ringtune/internal/summary"
 	"github.com/ringtune/ringtune/tuner"
 )
 
@@ -24,7 +25,7 @@ func (p *progress) printf(format string, args ...any) { printEvent(p.out, format
 func (p *progress) routinef(format string, args ...any) { printEvent(p.routine, format, args...) }
 
 func printEvent(out io.Writer, format string, args ...any) {
-	fmt.Fprintln(out, time.Now().Format(time.TimeOnly), reports.Plain(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(out, time.Now().Format(time.TimeOnly), plain.Line(fmt.Sprintf(format, args...)))
 }
 
 func (p *progress) show(e tuner.Event) {
@@ -53,7 +54,7 @@ func (p *progress) show(e tuner.Event) {
 
 // finished keeps the line of a trial that failed or has warnings, which a display would cut short and soon drop.
 func (p *progress) finished(t record.Trial) {
-	line := reports.Outcome(p.record, t)
+	line := summary.Outcome(p.record, t)
 	if p.record.Simulated && t.Measured() {
 		line += ", simulated"
 	}
@@ -76,7 +77,7 @@ func (p *progress) warnings(t record.Trial) (lines []string) {
 		lines = append(lines, "warning: "+warning)
 	}
 	if t.Phase != record.Confirm {
-		for _, warning := range reports.Surprises(p.record, t) {
+		for _, warning := range summary.Surprises(p.record, t) {
 			lines = append(lines, "warning: "+warning)
 		}
 	}
@@ -117,7 +118,7 @@ func purpose(r *record.Record, t record.Trial) string {
 	case analysis.IsBaseline(r, t):
 		return "the baseline again, to confirm"
 	}
-	changes := strings.Join(reports.Changes(r, t), " ")
+	changes := strings.Join(summary.Changes(r, t), " ")
 	switch {
 	case t.Phase == record.Confirm:
 		return fmt.Sprintf("trial %d again, to confirm", t.Repeats)

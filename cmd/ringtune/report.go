@@ -3,19 +3,14 @@ package main
 import (
 	"context"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/reports"
 )
-
-var reportFormats = map[string]func(*record.Record) ([]byte, error){
-	"md":   func(r *record.Record) ([]byte, error) { return reports.Markdown(r), nil },
-	"json": reports.JSON,
-	"csv":  reports.CSV,
-	"html": reports.HTML,
-}
 
 func newReportCommand() *cobra.Command {
 	var format string
@@ -27,17 +22,15 @@ func newReportCommand() *cobra.Command {
 			"  ringtune report gpu-box:runs/night --format csv > trials.csv",
 	}
 	cmd.Flags().StringVar(&format, "format", "md", "md, json, csv (a row for each trial and level) or html (one file, with its charts)")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"md", "json", "csv", "html"}, cobra.ShellCompDirectiveNoFileComp))
 	return onRun(cmd, func(_ context.Context, dir string) error {
-		render, known := reportFormats[format]
-		if !known {
-			return usagef("there is no format %q; use md, json, csv or html", format)
+		if !slices.Contains(reports.Formats(), format) {
+			return usagef("there is no format %q; use one of %s", format, strings.Join(reports.Formats(), ", "))
 		}
 		r, err := record.Read(dir)
 		if err != nil {
 			return err
 		}
-		report, err := render(r)
+		report, err := reports.Render(r, format)
 		if err != nil {
 			return err
 		}

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ringtune/ringtune/internal/learned"
+	"github.com/ringtune/ringtune/internal/plain"
 	"github.com/ringtune/ringtune/internal/rules"
 	"github.com/ringtune/ringtune/internal/suggest"
-	"github.com/ringtune/ringtune/reports"
 )
 
 func newRulesCommand() *cobra.Command {
@@ -51,9 +51,9 @@ func listLearned(asJSON bool) error {
 		return errors.Join(err, printJSON(map[string]any{"version": 1, "setups": append([]*learned.Book{}, books...)}))
 	}
 	for _, b := range books {
-		fmt.Println(reports.Plain(b.Setup.String()))
+		fmt.Println(plain.Line(b.Setup.String()))
 		for _, f := range b.Findings() {
-			fmt.Printf("  %s  %-9s  %s (%s, %s)\n", f.ID, standing(b, f), reports.Plain(f.Conditions()), f.Class, crashCount(f))
+			fmt.Printf("  %s  %-9s  %s (%s, %s)\n", f.ID, standing(b, f), plain.Line(f.Conditions()), f.Class, crashCount(f))
 		}
 	}
 	if len(books) == 0 && err == nil {
@@ -133,7 +133,7 @@ func explainFinding(b *learned.Book, f learned.Finding) {
 		lines = append(lines, fmt.Sprintf("    %s, trial %d of %s: %s", l.Date, l.Trial, l.Campaign, settingsText(l.Settings)))
 	}
 	for _, line := range append(lines, "  Kept in: "+b.Path, "It is withdrawn if such a launch passes. To drop it now: ringtune rules forget "+f.ID) {
-		fmt.Println(reports.Plain(line))
+		fmt.Println(plain.Line(line))
 	}
 }
 

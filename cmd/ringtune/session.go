@@ -19,6 +19,7 @@ import (
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/learned"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/summary"
 	"github.com/ringtune/ringtune/reports"
 	"github.com/ringtune/ringtune/tuner"
 )
@@ -181,9 +182,10 @@ func printResult(display *progress, at place, err error) {
 	case err == nil:
 		display.printf("the run ended because %s", r.Ending)
 	}
-	fmt.Println(reports.Verdict(r))
+	verdict := analysis.Conclude(r)
+	fmt.Println(summary.Verdict(r, verdict))
 	fmt.Println("Report:", at.join("report.md"))
-	if analysis.Conclude(r).Best != nil {
+	if verdict.Best != nil {
 		fmt.Println("Best command:", at.join("best.sh"))
 	}
 }

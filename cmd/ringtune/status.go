@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/summary"
 	"github.com/ringtune/ringtune/internal/transport"
-	"github.com/ringtune/ringtune/reports"
 )
 
 func newStatusCommand() *cobra.Command {
@@ -62,7 +62,7 @@ func printStatus(dir string, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	status := reports.NewStatus(run, time.Now())
+	status := summary.NewStatus(run, time.Now())
 	if asJSON {
 		return printJSON(status)
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/ringtune/ringtune/configs"
 	"github.com/ringtune/ringtune/internal/notify"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/summary"
 	"github.com/ringtune/ringtune/internal/testkit"
-	"github.com/ringtune/ringtune/reports"
 	"github.com/ringtune/ringtune/tuner"
 )
 
@@ -72,7 +72,7 @@ func stopAtEnd(t *testing.T, run string) {
 	})
 }
 
-func readStatus(t *testing.T, dir string, args ...string) (s reports.Status) {
+func readStatus(t *testing.T, dir string, args ...string) (s summary.Status) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(finish(t, 0, dir, append([]string{"status", "--json"}, args...)...)), &s); err != nil {
 		t.Fatal(err)

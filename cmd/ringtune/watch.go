@@ -15,8 +15,8 @@ import (
 
 	"github.com/ringtune/ringtune/internal/dashboard"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/summary"
 	"github.com/ringtune/ringtune/internal/transport"
-	"github.com/ringtune/ringtune/reports"
 	"github.com/ringtune/ringtune/tuner"
 )
 
@@ -49,7 +49,7 @@ func watch(ctx context.Context, dir string, show func(frame) error) error {
 	w.display = progress{out: io.MultiWriter(&w.lines, &w.lasting), routine: &w.lines, record: &run.Record}
 	if run.Live {
 		w.summarize()
-		w.lines.WriteString(reports.NewStatus(run, time.Now()).String() + "\n")
+		w.lines.WriteString(summary.NewStatus(run, time.Now()).String() + "\n")
 	}
 	for run.Live {
 		if err := show(w.frame()); err != nil {
@@ -64,7 +64,7 @@ func watch(ctx context.Context, dir string, show func(frame) error) error {
 			return err
 		}
 	}
-	_, _ = io.WriteString(w.display.out, reports.NewStatus(run, time.Now()).String()+"\n")
+	_, _ = io.WriteString(w.display.out, summary.NewStatus(run, time.Now()).String()+"\n")
 	return show(frame{Lines: w.lines.String(), Lasting: w.lasting.String()})
 }
 

@@ -129,21 +129,25 @@ func TestEffects(t *testing.T) {
 		speed := 0.3*log2("batch") + map[string]float64{"b": 0.3, "c": -0.1}[p["backend"].Text] - 0.07*math.Pow(log2("chunk")-2, 2) - 0.08*log2("wait")
 		add(r, record.Trial{Phase: record.Search, Point: p}, map[string]float64{"output_tok_s": math.Exp(speed + 0.02*rng.NormFloat64())})
 	}
-	best := space.Point{}
-	for i, v := range []string{"256", "b", "4", "1", "x", "x"} {
-		best[r.Params[i].Name] = space.Scalar(v)
+	at := func(values ...string) space.Point {
+		point := space.Point{}
+		for i, v := range values {
+			point[r.Params[i].Name] = space.Scalar(v)
+		}
+		return point
 	}
+	r.Origin = at("128", "a", "4", "2", "y", "x")
 	want := []Effect{
-		{Setting: "batch", Bearing: Matters, Spread: 0.82, Best: "256", Worst: "64", Direction: "higher", Edge: "top"},
-		{Setting: "backend", Bearing: Matters, Spread: 0.49, Best: "b", Worst: "c"},
+		{Setting: "batch", Bearing: Matters, Spread: 0.82, Best: "256", Worst: "64", Direction: "higher", Edge: "top", Worth: &Worth{Change: 0.35}},
+		{Setting: "backend", Bearing: Matters, Spread: 0.49, Best: "b", Worst: "c", Worth: &Worth{Change: 0.35}},
 		{Setting: "chunk", Bearing: Matters, Spread: 0.32, Best: "4", Direction: "between"},
-		{Setting: "wait", Bearing: Matters, Spread: 0.17, Best: "1", Worst: "4", Direction: "lower", Edge: "bottom"},
-		{Setting: "idle", Bearing: Inert},
+		{Setting: "wait", Bearing: Matters, Spread: 0.17, Best: "1", Worst: "4", Direction: "lower", Edge: "bottom", Worth: &Worth{Change: 0.08}},
+		{Setting: "idle", Bearing: Inert, Worth: &Worth{}},
 		{Setting: "untried", Bearing: Unvaried},
 	}
-	got := Effects(r, record.Trial{Point: best})
+	got := Effects(r, record.Trial{Point: at("256", "b", "4", "1", "x", "x")})
 	got[2].Worst = "" // either end
-	if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 0.07)); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, 0.07), cmpopts.IgnoreFields(Worth{}, "Low", "High")); diff != "" {
 		t.Error(diff)
 	}
 }

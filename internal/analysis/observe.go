@@ -78,6 +78,23 @@ func Value(r *record.Record, t record.Trial) float64 {
 	return standing(r, t).Value
 }
 
+// Headline returns the result that gave a trial's objective, or came nearest to giving one.
+func Headline(r *record.Record, t record.Trial) record.Result {
+	var last record.Result
+	for _, result := range t.Results {
+		if result.Name() == t.Level {
+			return result
+		}
+		if x, ok := result.Metrics[r.Goal.Metric]; ok && t.Level == "" && r.Goal.Covers(result.Measurement) && x == Value(r, t) {
+			return result
+		}
+		if r.Goal.Covers(result.Measurement) {
+			last = result
+		}
+	}
+	return last
+}
+
 // Fit models the objective on the settled trials that use accepts.
 func Fit(r *record.Record, use func(record.Trial) bool) *search.Model {
 	var seen []search.Observation

@@ -5,13 +5,15 @@ import (
 	"unicode"
 
 	"github.com/rivo/uniseg"
+
+	"github.com/ringtune/ringtune/internal/plain"
 )
 
 // tone is an SGR parameter. Only the terminal's own eight colours are used, which suit its background.
 type tone string
 
 const (
-	plain  tone = ""
+	normal tone = ""
 	bold   tone = "1"
 	dim    tone = "2"
 	red    tone = "31"
@@ -39,17 +41,7 @@ type canvas struct {
 	width int
 }
 
-// printable leaves nothing that could steer a terminal, since text comes from logs and campaigns.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) {
-			return r
-		}
-		return ' '
-	}, text)
-}
-
-func columns(text string) int { return uniseg.StringWidth(printable(text)) }
+func columns(text string) int { return uniseg.StringWidth(plain.Line(text)) }
 
 func (c canvas) ellipsis() string {
 	if c.Unicode {
@@ -60,7 +52,7 @@ func (c canvas) ellipsis() string {
 
 // cut shortens text to a width, and marks that it did.
 func (c canvas) cut(text string, width int) string {
-	if text = printable(text); columns(text) <= width {
+	if text = plain.Line(text); columns(text) <= width {
 		return text
 	} else if width <= 0 {
 		return ""
@@ -96,7 +88,7 @@ func (c canvas) paint(l line) string {
 	for _, s := range l {
 		text := c.cut(s.text, room)
 		room -= columns(text)
-		if c.Color && s.tone != plain && strings.TrimSpace(text) != "" {
+		if c.Color && s.tone != normal && strings.TrimSpace(text) != "" {
 			text = "\x1b[" + string(s.tone) + "m" + text + "\x1b[m"
 		}
 		b.WriteString(text)

@@ -74,7 +74,7 @@ func (st Style) View(s State, width, height int) []string {
 }
 
 func (s State) title() line {
-	l := line{{s.Name, bold}, {"  " + s.Headline, plain}}
+	l := line{{s.Name, bold}, {"  " + s.Headline, normal}}
 	if s.Simulated {
 		return append(line{{"SIMULATED ", yellow}}, l...)
 	}
@@ -106,7 +106,7 @@ func (c canvas) bar(s State) line {
 		full, empty = "█", "░"
 	}
 	done := int(share * float64(size))
-	return line{{strings.Repeat(full, done), cyan}, {strings.Repeat(empty, size-done), dim}, {label, plain}}
+	return line{{strings.Repeat(full, done), cyan}, {strings.Repeat(empty, size-done), dim}, {label, normal}}
 }
 
 func (c canvas) best(s State) (lines []line) {
@@ -115,9 +115,9 @@ func (c canvas) best(s State) (lines []line) {
 		case i == 0:
 			lines = append(lines, line{{phrase, bold}})
 		case lines[last].width()+1+columns(phrase) <= c.width:
-			lines[last] = append(lines[last], span{" " + phrase, plain})
+			lines[last] = append(lines[last], span{" " + phrase, normal})
 		default:
-			lines = append(lines, line{{"  " + phrase, plain}})
+			lines = append(lines, line{{"  " + phrase, normal}})
 		}
 	}
 	return lines
@@ -134,7 +134,7 @@ func (c canvas) trials(trials []Trial) (lines []line) {
 		outcome = room
 	}
 	for _, t := range trials {
-		tone := plain
+		tone := normal
 		if t.Failed {
 			tone = red
 		} else if t.Best {

@@ -85,7 +85,7 @@ func (c canvas) hosts(s State, height int) (lines []line) {
 		if row.troubled {
 			tone = red
 		}
-		l := line{{c.fitTail(row.name, name) + "  ", plain}}
+		l := line{{c.fitTail(row.name, name) + "  ", normal}}
 		gauges := span{fmt.Sprintf("  %*s  %*s", rateRoom, row.rate, powerRoom, row.power), bold}
 		switch {
 		case each == 2:

@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/plain"
 	"github.com/ringtune/ringtune/internal/record"
 )
 
@@ -90,7 +90,7 @@ func (e *export) note(format string, args ...any) {
 }
 
 func (e *export) warn(format string, args ...any) {
-	if text := oneLine(fmt.Sprintf(format, args...)); !slices.Contains(e.warnings, text) {
+	if text := plain.Line(fmt.Sprintf(format, args...)); !slices.Contains(e.warnings, text) {
 		e.warnings = append(e.warnings, text)
 		e.note("Warning: %s.", text)
 	}
@@ -100,19 +100,9 @@ func (e *export) warn(format string, args ...any) {
 func (e *export) header() []byte {
 	var text []byte
 	for _, comment := range e.comments {
-		text = fmt.Appendf(text, "# %s\n", oneLine(comment))
+		text = fmt.Appendf(text, "# %s\n", plain.Line(comment))
 	}
 	return text
-}
-
-// oneLine removes whatever YAML or systemd would take for the end of a comment, or refuse in one.
-func oneLine(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsGraphic(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }
 
 var homeDirectory = regexp.MustCompile(`^(/root|/(home|Users)/[^/]+)$`)

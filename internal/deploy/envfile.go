@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/plain"
 )
 
 // envReaders are how each format is read.
@@ -117,7 +118,7 @@ func commandComment(c host.Command) []byte {
 	}
 	text := fmt.Appendf(nil, "\n# %s\n", intro)
 	for line := range strings.SplitSeq(c.Shell(), "\n") {
-		text = fmt.Appendf(text, "#   %s\n", oneLine(line))
+		text = fmt.Appendf(text, "#   %s\n", plain.Line(line))
 	}
 	return text
 }

@@ -19,7 +19,9 @@ import (
 	"time"
 )
 
-// Message is sent as JSON.
+const formatVersion = 1
+
+// Message is sent as JSON, with the version of its form.
 type Message struct {
 	Text  string `json:"text"` // all of it, for a person; chat services show this field
 	Event string `json:"event"`
@@ -50,7 +52,10 @@ func (n *Notifier) Check() {
 
 // Send starts the deliveries of a message.
 func (n *Notifier) Send(m Message) {
-	body, _ := json.Marshal(m)
+	body, _ := json.Marshal(struct {
+		Version int `json:"version"`
+		Message
+	}{formatVersion, m})
 	if n.Command != nil {
 		n.deliver("notify.command", func(ctx context.Context) error { return n.run(ctx, m, body) })
 	}

@@ -19,7 +19,7 @@ func TestCommandGetsTheMessage(t *testing.T) {
 	n.Check()
 	n.Send(Message{Text: "it's $(over)", Event: "done"})
 	n.Wait()
-	testkit.Contains(t, testkit.Read(t, path), `{"text":"it's $(over)","event":"done"`, "done it's $(over) s3cret")
+	testkit.Contains(t, testkit.Read(t, path), `{"version":1,"text":"it's $(over)","event":"done"`, "done it's $(over) s3cret")
 }
 
 func TestSendDoesNotWait(t *testing.T) {

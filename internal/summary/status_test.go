@@ -1,4 +1,4 @@
-package reports
+package summary
 
 import (
 	"testing"
@@ -7,6 +7,14 @@ import (
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/testkit"
 )
+
+func night(t *testing.T) *record.Record {
+	r, err := record.Read("../../reports/testdata/v1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
 
 func TestStatusTellsOfEachHost(t *testing.T) {
 	run := &record.Status{Record: *night(t), Live: true, Holder: record.Holder{Host: "login", PID: 7}}

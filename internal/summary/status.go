@@ -1,4 +1,4 @@
-package reports
+package summary
 
 import (
 	"fmt"
@@ -8,8 +8,11 @@ import (
 
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/goal"
+	"github.com/ringtune/ringtune/internal/plain"
 	"github.com/ringtune/ringtune/internal/record"
 )
+
+const statusVersion = 1
 
 // Status is where a run stands. It prints as text, and marshals as JSON.
 type Status struct {
@@ -25,7 +28,7 @@ type Status struct {
 
 	Budget  budgetUsed   `json:"budget"`
 	Hosts   []hostStatus `json:"hosts"`
-	Best    *jsonBest    `json:"best"`
+	Best    *Best        `json:"best"`
 	Verdict string       `json:"verdict"`
 }
 
@@ -58,8 +61,9 @@ type hostStatus struct {
 // NewStatus sums a run up as of now, in whose time zone it gives the deadline.
 func NewStatus(run *record.Status, now time.Time) Status {
 	r := &run.Record
+	v := analysis.Conclude(r)
 	s := Status{
-		Version: jsonVersion, Name: r.Name, Simulated: r.Simulated, Live: run.Live, Hosts: []hostStatus{}, Verdict: Verdict(r),
+		Version: statusVersion, Name: r.Name, Simulated: r.Simulated, Live: run.Live, Hosts: []hostStatus{}, Best: BestOf(r, v), Verdict: Verdict(r, v),
 		Budget: budgetUsed{r.Settled(), r.Budget.Trials, run.Spent(now).Seconds(), r.Budget.TimeS, r.Budget.UntilDate.In(now.Location()), nil},
 	}
 	switch {
@@ -81,7 +85,6 @@ func NewStatus(run *record.Status, now time.Time) Status {
 		s.Hosts = append(s.Hosts, newHostStatus(r, slot.Name, now))
 	}
 	s.addActivity(run.Activity(), now)
-	s.Best = newJSONBest(r, analysis.Conclude(r))
 	return s
 }
 
@@ -142,7 +145,7 @@ func (s Status) String() string {
 		lines = append(lines, s.Verdict)
 	}
 	for i, line := range lines {
-		lines[i] = Plain(line)
+		lines[i] = plain.Line(line)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -1,4 +1,4 @@
-package reports
+package summary
 
 import (
 	"fmt"
@@ -10,16 +10,16 @@ import (
 	"github.com/ringtune/ringtune/internal/record"
 )
 
-// Verdict says in a sentence or two what the run recommends, and on what grounds.
-func Verdict(r *record.Record) string {
-	text := verdict(r, analysis.Conclude(r))
+// Verdict is Finding for a line that stands alone, and so has to say itself that it is simulated.
+func Verdict(r *record.Record, v analysis.Verdict) string {
 	if r.Simulated {
-		return "Simulated: " + text
+		return "Simulated: " + Finding(r, v)
 	}
-	return text
+	return Finding(r, v)
 }
 
-func verdict(r *record.Record, v analysis.Verdict) string {
+// Finding says in a sentence or two what the run recommends, and on what grounds.
+func Finding(r *record.Record, v analysis.Verdict) string {
 	fell := slices.ContainsFunc(v.Finals, func(f analysis.Final) bool { return f.Fell != nil })
 	switch {
 	case v.Kind == analysis.Confirmed:
@@ -40,6 +40,31 @@ func verdict(r *record.Record, v analysis.Verdict) string {
 	return "No trial has met the goal's limits."
 }
 
+// Heading says what a trial's exported file starts, so that no other passes for the best.
+func Heading(r *record.Record, v analysis.Verdict, t *record.Trial) []string {
+	if v.Best != nil && v.Best.Number == t.Number {
+		return []string{fmt.Sprintf("The best configuration that ringtune found for %s.", r.Name), Verdict(r, v)}
+	}
+	return []string{fmt.Sprintf("Trial %d of %s: %s", t.Number, r.Name, Outcome(r, *t)), Verdict(r, v)}
+}
+
+// Best is the recommended trial, in the JSON of the report and of the status.
+type Best struct {
+	Trial     int     `json:"trial"`
+	Objective float64 `json:"objective"` // of the confirming launches, where they confirm it
+}
+
+// BestOf returns nil while nothing is recommended.
+func BestOf(r *record.Record, v analysis.Verdict) *Best {
+	switch {
+	case v.Best == nil:
+		return nil
+	case v.Kind == analysis.Confirmed:
+		return &Best{v.Best.Number, v.Result.Value}
+	}
+	return &Best{v.Best.Number, analysis.Value(r, *v.Best)}
+}
+
 func figure(r *record.Record, x float64) string {
 	return fmt.Sprintf("%s of %s", r.Goal.Ref, goal.Format(r.Goal.Metric, x))
 }
@@ -51,7 +76,7 @@ func confirmed(r *record.Record, v analysis.Verdict) string {
 		text += " against the baseline's " + goal.Format(r.Goal.Metric, result.Baseline)
 	}
 	if g := result.Gain; g != nil && g.Clear() {
-		text += fmt.Sprintf(" (%s, %s)", percent(g.Change), interval(g))
+		text += fmt.Sprintf(" (%s, %s)", Percent(g.Change), Interval(g))
 	}
 	text += fmt.Sprintf(", confirmed by %d launches of each.", result.Pairs())
 	if result.BaselineFails {
@@ -66,7 +91,7 @@ func unconfirmed(r *record.Record, best *record.Trial) string {
 		return fmt.Sprintf("Trial %d is best, with %s, unconfirmed. The baseline does not meet the goal's limits.", best.Number, figure(r, *best.Objective))
 	}
 	return fmt.Sprintf("Trial %d is best, with %s against the baseline's %s (%s, unconfirmed).",
-		best.Number, figure(r, *best.Objective), goal.Format(r.Goal.Metric, *baseline.Objective), change(*baseline.Objective, *best.Objective))
+		best.Number, figure(r, *best.Objective), goal.Format(r.Goal.Metric, *baseline.Objective), Change(*baseline.Objective, *best.Objective))
 }
 
 // undecided gives no single percentage for a change that may be none.
@@ -76,14 +101,16 @@ func undecided(result *analysis.Result) string {
 	case g == nil:
 		return text + " was not clearly better."
 	case g.Clear():
-		return fmt.Sprintf("%s was worse (%s).", text, interval(g))
+		return fmt.Sprintf("%s was worse (%s).", text, Interval(g))
 	default:
-		return fmt.Sprintf("%s could not be told from it (%s); a gain of %.1f%% would have been detected.", text, interval(g), 100*g.Detectable)
+		return fmt.Sprintf("%s could not be told from it (%s); a gain of %.1f%% would have been detected.", text, Interval(g), 100*g.Detectable)
 	}
 }
 
-func percent(fraction float64) string { return fmt.Sprintf("%+.1f%%", 100*fraction) }
+// Percent writes a fraction with its sign.
+func Percent(fraction float64) string { return fmt.Sprintf("%+.1f%%", 100*fraction) }
 
-func interval(e *analysis.Estimate) string {
-	return fmt.Sprintf("95%% interval %s to %s", percent(e.Low), percent(e.High))
+// Interval writes an estimate's bounds.
+func Interval(e *analysis.Estimate) string {
+	return fmt.Sprintf("95%% interval %s to %s", Percent(e.Low), Percent(e.High))
 }
