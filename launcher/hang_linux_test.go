@@ -154,3 +154,30 @@ func TestFactsNoticeAChangedModel(t *testing.T) {
 		t.Errorf("digests %v, want one for each content of the weights", digests)
 	}
 }
+
+// A search trial is interrupted when confirmation is due, and the run goes on over the same connection.
+func TestAnInterruptionLeavesTheConnectionItsPatience(t *testing.T) {
+	t.Parallel()
+	const patience = 24 * time.Second // and an eighth of that in a hurry
+	slot, job := newTestSlot(t, Options{Patience: patience}, host.Endpoint{}), newJob(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var agent int
+	job.Progress = func(stage string) {
+		if stage == "w@4" {
+			_, rest, _ := strings.Cut(testkit.Read(t, fmt.Sprintf("/proc/%d/status", testkit.Launches(job.Dir)[0].Parent)), "PPid:")
+			_, _ = fmt.Sscan(rest, &agent)
+			cancel()
+		}
+	}
+	if outcome := mustRun(ctx, t, slot, job); outcome.State != record.Interrupted || agent <= 1 {
+		t.Fatalf("outcome %+v, agent %d", outcome, agent)
+	}
+	_ = syscall.Kill(agent, syscall.SIGSTOP)
+	select {
+	case <-slot.links[0].lost:
+		t.Error(slot.links[0].err)
+	case <-time.After(patience / 4):
+		_ = syscall.Kill(agent, syscall.SIGCONT)
+	}
+}

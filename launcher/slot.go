@@ -81,13 +81,16 @@ func (s *Slot) Connect(ctx context.Context) error {
 }
 
 // hurryWhenDone keeps a silent connection from holding up Ctrl-C. It returns a function that ends the arrangement.
-func (s *Slot) hurryWhenDone(ctx context.Context) func() bool {
-	links := slices.Clone(s.links)
-	return context.AfterFunc(ctx, func() {
-		for _, l := range links {
-			l.agent.Hurry()
+func (s *Slot) hurryWhenDone(ctx context.Context) func() {
+	var calms []func()
+	for _, l := range s.links {
+		calms = append(calms, l.agent.HurryAfter(ctx))
+	}
+	return func() {
+		for _, calm := range calms {
+			calm()
 		}
-	})
+	}
 }
 
 // ErrWedged means that a host cannot be used again until a person has seen to it.

@@ -4,6 +4,7 @@ package wire
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"io"
 	"sync"
@@ -54,7 +55,7 @@ type Message struct {
 type Conn struct {
 	in      *bufio.Reader
 	heard   atomic.Bool
-	hurried atomic.Bool
+	hurried atomic.Pointer[context.Context]
 	mu      sync.Mutex
 	out     io.Writer
 }
@@ -105,7 +106,7 @@ func (c *Conn) Guard(patience time.Duration, done <-chan struct{}, onSilence fun
 	ticker := time.NewTicker(patience / beats)
 	defer ticker.Stop()
 	var sending atomic.Bool
-	for missed := 0; missed < beats && (missed < hurriedBeats || !c.hurried.Load()); {
+	for missed := 0; missed < beats && (missed < hurriedBeats || !c.inHurry()); {
 		select {
 		case <-done:
 			return
@@ -124,8 +125,16 @@ func (c *Conn) Guard(patience time.Duration, done <-chan struct{}, onSilence fun
 	onSilence()
 }
 
-// Hurry shortens Guard's patience to a few pings, for when someone is waiting at the terminal.
-func (c *Conn) Hurry() { c.hurried.Store(true) }
+// HurryAfter shortens Guard's patience to a few pings from the end of ctx until calm is called, for when someone is waiting at the terminal.
+func (c *Conn) HurryAfter(ctx context.Context) (calm func()) {
+	c.hurried.Store(&ctx)
+	return func() { c.hurried.Store(nil) }
+}
+
+func (c *Conn) inHurry() bool {
+	ctx := c.hurried.Load()
+	return ctx != nil && (*ctx).Err() != nil
+}
 
 // listener notes any bytes, so that a long message on a slow line is no silence.
 type listener struct {
