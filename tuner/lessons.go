@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/learned"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/rules"
+	"github.com/ringtune/ringtune/space"
 )
 
 func (p *Plan) learns() bool {
@@ -21,7 +23,7 @@ func (p *Plan) learns() bool {
 func (p *Plan) recall(dir string) {
 	c := p.Campaign
 	campaign := learned.Campaign{
-		Space: c.Space, Facts: p.judge.Facts, Baseline: p.Baseline, Disabled: c.Unlearned,
+		Space: c.Space, Facts: p.judge.Facts, Baseline: p.Baseline, Disabled: c.Unlearned, Releases: p.releases,
 		Workload: digest(c.Workloads), Limits: digest(c.StartupTimeout, c.Measure.StallTimeout, c.Measure.MaxErrorRate, c.Measure.Probes),
 	}
 	if len(p.Hosts) == 0 || !p.learns() {
@@ -35,6 +37,7 @@ func (p *Plan) recall(dir string) {
 	}
 }
 
+// digest is kept in the learned rules, so its encoding may not change.
 func digest(parts ...any) string {
 	text, _ := json.Marshal(parts)
 	return fmt.Sprintf("%x", sha256.Sum256(text))[:8]
@@ -54,6 +57,20 @@ func (p *Plan) learnedSetup() learned.Setup {
 		s.Command = "command " + digest(baseline.Image, baseline.Command) // which may hold a secret
 	}
 	return s
+}
+
+// noteRelease keeps what a bundle's build says of itself, so that what was learned of an earlier release does not prune it.
+func (p *Plan) noteRelease(build space.Config, head host.Facts) {
+	release := head.EngineVersion
+	if release == "" && len(head.Images) > 0 {
+		release = head.Images[0].ID
+	}
+	if head.NCCLVersion != "" {
+		release = strings.TrimSpace(release + " with NCCL " + head.NCCLVersion)
+	}
+	if name := learned.BuildOf(build); name != learned.BuildOf(p.Baseline.Config) {
+		p.releases[name] = release
+	}
 }
 
 // learn brings the run's knowledge up to its record.

@@ -129,6 +129,69 @@ func TestARuleIsWithdrawnWhenATrialPasses(t *testing.T) {
 	})
 }
 
+func TestWhatIsForgottenStaysSo(t *testing.T) {
+	one := func(dir string) error {
+		books, _ := learned.Books(dir)
+		return books[0].Forget([]string{books[0].Rules[0].ID})
+	}
+	for name, forget := range map[string]func(dir string) error{"one": one, "all": learned.ForgetAll} {
+		synctest.Test(t, func(t *testing.T) {
+			n, slot := night{dir: t.TempDir(), learnedDir: t.TempDir(), sections: pairSearch}, pairSlot()
+			slot.fault = func(*fakeSlot, int) (*record.Failure, error) {
+				if kept(t, n.learnedDir) != nil {
+					slot.fault = nil
+					return nil, forget(n.learnedDir)
+				}
+				return nil, nil
+			}
+			first := len(n.must(t, slot).Trials)
+			if got := kept(t, n.learnedDir); slot.fault != nil || got != nil {
+				t.Errorf("%s: a run that went on brought back %q", name, got)
+			}
+			r := n.must(t, &fakeSlot{name: "a"})
+			if got := kept(t, n.learnedDir); len(r.Trials) != 20 || first == 20 || len(r.Lessons) > 0 || got != nil {
+				t.Errorf("%s: after a resume, trials %q, lessons %+v, kept %q", name, story(r), r.Lessons, got)
+			}
+			if (night{learnedDir: n.learnedDir, sections: strings.Replace(pairSearch, "2, 3, 4, 5, 6", "7, 8, 9, 10", 1)}).must(t, pairSlot()); kept(t, n.learnedDir) == nil {
+				t.Errorf("%s: new crashes taught nothing", name)
+			}
+		})
+	}
+}
+
+func TestANewReleaseOfABundlesBuildIsTriedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := night{learnedDir: t.TempDir(), sections: "search: {sampler: grid, flags: {batch: [3, 4, 5, 6, 7]}, bundles: {build: {now: {}, next: {command: [next]}}}}"}
+		tried := func(r *record.Record) bool {
+			return slices.ContainsFunc(r.Trials, func(t record.Trial) bool { return t.Config.Command[0] == "next" })
+		}
+		for i, version := range []string{"2.0rc1", "2.0rc1", "2.0rc2", "2.0rc2"} {
+			slot := &fakeSlot{
+				name: "a", facts: host.Facts{EngineVersion: "1.0"}, versions: map[string]string{"next": version},
+				crash: crashesWhen(func(l launch) bool { return l.Command[0] == "next" }),
+			}
+			if r := n.must(t, slot); tried(r) != (i%2 == 0) || tried(r) && crashes(r) < 2 {
+				t.Errorf("night %d, with %s: %q", i+1, version, story(r))
+			}
+		}
+	})
+}
+
+func TestAThresholdHoldsHoweverItsNumbersAreWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := night{learnedDir: t.TempDir(), sections: "search: {sampler: grid, flags: {batch: [.1, .3, .4, .5, .6, .7, .8]}}"}
+		slot := &fakeSlot{name: "a", crash: func(l launch) *record.Failure {
+			return map[bool]*record.Failure{true: {Class: diagnose.OOM, Blame: record.BlameConfig}}[l.batch() >= 0.5]
+		}}
+		n.sections += "\nserver: {engine: sglang, model: m, flags: {batch: .2}}"
+		for _, want := range []string{"b .1 .3 .4 .5x .6x", "b .1 .3 .4"} {
+			if r := n.must(t, slot); story(r) != want {
+				t.Errorf("trials %q, want %q; warnings %q", story(r), want, r.Warnings)
+			}
+		}
+	})
+}
+
 func TestOnlyASettingsOwnRepeatedCrashesMakeARule(t *testing.T) {
 	for name, slot := range map[string]*fakeSlot{
 		"one crash":         {crash: crashesWhen(func(l launch) bool { return clashes(l) && l.text("batch") == "3" })},

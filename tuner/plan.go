@@ -44,8 +44,9 @@ type Plan struct {
 	judge           rules.Judge
 	memory          *learned.Memory
 	learnedDir      string
-	heard           witnesses   // whose word the judge has
-	located, origin space.Point // the baseline's values: of every parameter, and of the active ones
+	releases        map[string]string // of the bundles' builds
+	heard           witnesses         // whose word the judge has
+	located, origin space.Point       // the baseline's values: of every parameter, and of the active ones
 }
 
 // NewPlan inspects the slots and judges the space. With no slots it plans offline, where
@@ -168,7 +169,7 @@ func (p *Plan) inspect(ctx context.Context) error {
 			}
 		}
 	}
-	p.Hosts = make([]record.Slot, len(p.slots))
+	p.Hosts, p.releases = make([]record.Slot, len(p.slots)), map[string]string{}
 	group, ctx := errgroup.WithContext(ctx)
 	for i, slot := range p.slots {
 		group.Go(func() error {
@@ -178,6 +179,9 @@ func (p *Plan) inspect(ctx context.Context) error {
 				with, err = slot.Facts(ctx, builds[j])
 				for n := range with {
 					nodes[n].Include(with[n])
+				}
+				if i == 0 && err == nil {
+					p.noteRelease(builds[j], with[0])
 				}
 			}
 			p.Hosts[i] = record.Slot{Name: slot.Name(), Nodes: nodes}

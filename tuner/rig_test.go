@@ -1,6 +1,7 @@
 package tuner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,6 +53,7 @@ func (l launch) batch() float64 {
 type fakeSlot struct {
 	name      string
 	facts     host.Facts
+	versions  map[string]string // of the engine, by program
 	downUntil time.Time
 	wedged    bool
 	closed    bool
@@ -76,8 +78,10 @@ func (s *fakeSlot) Commands(space.Config) []host.Command {
 	return []host.Command{{Argv: []string{"serve"}}}
 }
 
-func (s *fakeSlot) Facts(context.Context, space.Config) ([]host.Facts, error) {
-	return []host.Facts{s.facts}, nil
+func (s *fakeSlot) Facts(_ context.Context, c space.Config) ([]host.Facts, error) {
+	facts := s.facts
+	facts.EngineVersion = cmp.Or(s.versions[c.Command[0]], facts.EngineVersion)
+	return []host.Facts{facts}, nil
 }
 
 func (s *fakeSlot) Help(context.Context, space.Config) (*engine.Help, error) { return nil, nil }

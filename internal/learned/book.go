@@ -21,6 +21,7 @@ type Book struct {
 	Rules      []Finding `yaml:"rules" json:"rules"`
 	Suspicions []Finding `yaml:"suspicions" json:"suspicions"`
 	Passed     []Launch  `yaml:"passed" json:"-"`
+	Forgotten  []string  `yaml:"forgotten,omitempty,flow" json:"-"` // crashes, by id, which their runs must not teach again
 
 	Path string `yaml:"-" json:"file"`
 }
@@ -75,6 +76,7 @@ func (f Finding) name(setup Setup) string {
 	return rules.Learned.ID + "-" + digest(setup, f.When, f.Given, f.Workload, f.Limits)[:6]
 }
 
+// digest names books and findings, so neither its encoding nor the types that it is given may change.
 func digest(parts ...any) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", parts)))[:12]
 }
@@ -86,9 +88,12 @@ type Launch struct {
 	Trial    int               `yaml:"trial" json:"trial"`
 	Date     string            `yaml:"date" json:"date"`
 	Workload string            `yaml:"workload" json:"-"`
-	Brief    bool              `yaml:"brief,omitempty" json:"-"` // it was stopped early
+	Brief    bool              `yaml:"brief,omitempty" json:"-"`                   // it was stopped early
+	Release  string            `yaml:"release,omitempty" json:"release,omitempty"` // of its engine, where that was a bundle's build
 	Settings map[string]string `yaml:"settings,flow" json:"settings"`
 }
+
+func (l Launch) id() string { return fmt.Sprint(l.Run, "/", l.Trial) }
 
 func (l Launch) is(other Launch) bool { return l.Run == other.Run && l.Trial == other.Trial }
 
@@ -100,12 +105,13 @@ func (b *Book) IsRule(f Finding) bool {
 	return slices.ContainsFunc(b.Rules, func(rule Finding) bool { return rule.ID == f.ID })
 }
 
-// without leaves out one run's launches, and whatever rested on them.
-func (b *Book) without(run string) *Book {
-	ours := func(l Launch) bool { return l.Run == run }
-	rest := &Book{Version: formatVersion, Setup: b.Setup, Path: b.Path, Passed: slices.DeleteFunc(slices.Clone(b.Passed), ours)}
+func (b *Book) forgot(l Launch) bool { return slices.Contains(b.Forgotten, l.id()) }
+
+// without leaves out some launches, and whatever rested on them.
+func (b *Book) without(unwanted func(Launch) bool) *Book {
+	rest := &Book{Version: formatVersion, Setup: b.Setup, Forgotten: b.Forgotten, Path: b.Path, Passed: slices.DeleteFunc(slices.Clone(b.Passed), unwanted)}
 	for _, f := range b.Findings() {
-		switch f.Crashes = slices.DeleteFunc(slices.Clone(f.Crashes), ours); {
+		switch f.Crashes = slices.DeleteFunc(slices.Clone(f.Crashes), unwanted); {
 		case b.IsRule(f) && len(f.Crashes) >= f.support():
 			rest.Rules = append(rest.Rules, f)
 		case len(f.Crashes) > 0:
@@ -118,4 +124,16 @@ func (b *Book) without(run string) *Book {
 // drop removes findings, with the crashes behind them.
 func (b *Book) drop(unwanted func(Finding) bool) {
 	b.Rules, b.Suspicions = slices.DeleteFunc(b.Rules, unwanted), slices.DeleteFunc(b.Suspicions, unwanted)
+}
+
+// forget drops findings for good. Their crashes are still in some journal, which a resume would learn from.
+func (b *Book) forget(unwanted func(Finding) bool) {
+	for _, f := range b.Findings() {
+		for _, l := range f.Crashes {
+			if unwanted(f) && !b.forgot(l) {
+				b.Forgotten = append(b.Forgotten, l.id())
+			}
+		}
+	}
+	b.drop(unwanted)
 }

@@ -30,7 +30,7 @@ func (c Condition) MarshalText() ([]byte, error) {
 func (c *Condition) UnmarshalText(text []byte) error {
 	setting, rest, _ := strings.Cut(string(text), " ")
 	operator, value, _ := strings.Cut(rest, " ")
-	_, number := space.Scalar(value).Float()
+	_, number := search.Number(space.Scalar(value))
 	if operator != "=" && (!number || operator != ">=" && operator != "<=") {
 		return fmt.Errorf("%q is not a condition such as \"name = value\" or \"name >= 8\"", text)
 	}
@@ -49,8 +49,8 @@ func (m *Memory) holds(c Condition, in *space.Candidate) bool {
 	if has.Kind == space.Unset {
 		has = m.Space.Dialect.Defaults[c.Setting]
 	}
-	x, number := has.Float()
-	bound, _ := want.Float()
+	x, number := search.Number(has)
+	bound, _ := search.Number(want)
 	return number && (x == bound || (x > bound) == (c.Operator == ">="))
 }
 

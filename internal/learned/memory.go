@@ -28,7 +28,13 @@ type Campaign struct {
 	Workload string   // a digest of the workloads
 	Limits   string   // a digest of the timeouts, the error limit and the probes
 	Disabled []string // findings that the campaign switches off
+
+	// Releases says what the builds of its bundles are now, by BuildOf. The baseline's is part of the Setup.
+	Releases map[string]string
 }
+
+// BuildOf names the program that a configuration starts.
+func BuildOf(c space.Config) string { return c.Image + " " + strings.Join(c.Command, " ") }
 
 // Memory is a set-up's book as it stood when a run began or resumed.
 type Memory struct {
@@ -57,10 +63,28 @@ func Open(dir string, c Campaign) (*Memory, error) {
 		return m, nil
 	}
 	book, err := read(pathOf(dir, c.Setup))
-	if err == nil {
-		m.book = book
+	if err != nil {
+		return m, err
 	}
-	return m, err
+	// What an earlier release did stays in the file, and is as good as forgotten here.
+	m.book = book.without(m.outdated)
+	for _, f := range book.Findings() {
+		for _, l := range f.Crashes {
+			if m.outdated(l) {
+				m.book.Forgotten = append(m.book.Forgotten, l.id())
+			}
+		}
+	}
+	return m, nil
+}
+
+// outdated reports whether a launch's build has since been replaced, under the same command or image.
+func (m *Memory) outdated(l Launch) bool {
+	if l.Release == "" {
+		return false
+	}
+	now := m.Releases[BuildOf(m.candidate(l).Config)]
+	return now != "" && now != l.Release
 }
 
 // relevant reports whether the campaign's fixed settings leave a finding's conditions within reach.
@@ -131,7 +155,7 @@ func (m *Memory) comparable(l Launch) bool {
 func (m *Memory) launch(r *record.Record, t record.Trial) Launch {
 	return Launch{
 		Run: runOf(r), Campaign: r.Name, Trial: t.Number, Date: t.Started.Format(time.DateOnly),
-		Workload: m.Workload, Brief: t.State == record.Stopped, Settings: m.settings(m.Space.Adopt(t.Config)),
+		Workload: m.Workload, Brief: t.State == record.Stopped, Release: m.Releases[BuildOf(t.Config)], Settings: m.settings(m.Space.Adopt(t.Config)),
 	}
 }
 
@@ -143,12 +167,13 @@ func (m *Memory) Save(r *record.Record, k *Knowledge) error {
 		return nil
 	}
 	return update(m.book.Path, func(b *Book) *Book {
-		b = b.without(runOf(r))
+		b = b.without(func(l Launch) bool { return l.Run == runOf(r) && !m.book.forgot(l) })
 		b.Setup = m.Setup
 		b.drop(func(f Finding) bool { return slices.Contains(k.withdrawn, f.ID) })
 		for _, f := range k.found {
 			b.add(f.Finding, f.rule)
 		}
+		b = b.without(b.forgot) // since the run began
 		for _, t := range r.Trials {
 			if t.Measured() && !t.Check && t.Phase != record.Confirm {
 				b.Passed = append(b.Passed, m.launch(r, t))

@@ -86,7 +86,7 @@ func update(path string, change func(*Book) *Book) error {
 	if err != nil {
 		return err
 	}
-	if b = change(b); len(b.Findings())+len(b.Passed) == 0 {
+	if b = change(b); len(b.Findings())+len(b.Passed)+len(b.Forgotten) == 0 {
 		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -131,16 +131,24 @@ func bookPaths(dir string) ([]string, error) {
 // Forget removes findings from the book's file, and with them the crashes that they explain.
 func (b *Book) Forget(ids []string) error {
 	return update(b.Path, func(b *Book) *Book {
-		b.drop(func(f Finding) bool { return slices.Contains(ids, f.ID) })
+		b.forget(func(f Finding) bool { return slices.Contains(ids, f.ID) })
 		return b
 	})
 }
 
-// ForgetAll removes every book in dir.
+// ForgetAll empties every book in dir, and removes those that cannot be read.
 func ForgetAll(dir string) error {
 	paths, err := bookPaths(dir)
 	for _, path := range paths {
-		err = errors.Join(err, os.Remove(path))
+		if _, unread := read(path); unread != nil {
+			err = errors.Join(err, os.Remove(path))
+			continue
+		}
+		err = errors.Join(err, update(path, func(b *Book) *Book {
+			b.forget(func(Finding) bool { return true })
+			b.Passed = nil
+			return b
+		}))
 	}
 	return err
 }

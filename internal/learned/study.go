@@ -55,7 +55,7 @@ type origin struct {
 // Study is a function of the record and of the book as it was opened.
 func (m *Memory) Study(r *record.Record) *Knowledge {
 	k := &Knowledge{memory: m}
-	book := m.book.without(runOf(r))
+	book := m.book.without(func(l Launch) bool { return l.Run == runOf(r) })
 	for _, f := range book.Findings() {
 		if m.relevant(f) {
 			k.inherit(r, f, book.IsRule(f))
@@ -129,7 +129,9 @@ func (k *Knowledge) explain(r *record.Record) {
 		if t.Failure != nil {
 			from = origin{launch: m.launch(r, t), failure: *t.Failure, late: o.Crash.Late, own: true}
 		}
-		seen, k.origins = append(seen, o), append(k.origins, from)
+		if !m.book.forgot(from.launch) {
+			seen, k.origins = append(seen, o), append(k.origins, from)
+		}
 	}
 	explained := map[int]bool{}
 	for _, cause := range search.Causes(search.Problem{Space: m.Space, Facts: m.Facts, Baseline: r.Origin, Earlier: k.Earlier}, seen) {

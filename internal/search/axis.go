@@ -32,7 +32,7 @@ func newAxis(p space.Param) axis {
 		return a
 	}
 	for i := range p.Count() {
-		if x, ok := size(p.Nth(i)); ok && p.Scope != space.Bundle && !slices.Contains(a.sizes, x) {
+		if x, ok := Number(p.Nth(i)); ok && p.Scope != space.Bundle && !slices.Contains(a.sizes, x) {
 			a.numbers, a.sizes = append(a.numbers, p.Nth(i)), append(a.sizes, x)
 		} else {
 			a.words = append(a.words, p.Nth(i))
@@ -42,8 +42,8 @@ func newAxis(p space.Param) axis {
 		a.words, a.numbers, a.sizes = append(a.words, a.numbers...), nil, nil
 	}
 	slices.SortStableFunc(a.numbers, func(v, w space.Value) int {
-		x, _ := size(v)
-		y, _ := size(w)
+		x, _ := Number(v)
+		y, _ := Number(w)
 		return cmp.Compare(x, y)
 	})
 	slices.Sort(a.sizes)
@@ -51,8 +51,8 @@ func newAxis(p space.Param) axis {
 	return a
 }
 
-// size reads a value as a number.
-func size(v space.Value) (float64, bool) {
+// Number reads a value that the search can order. Unlike Value.Float, it takes what an engine would, such as .9 or 08.
+func Number(v space.Value) (float64, bool) {
 	if v.Kind != space.Number && v.Kind != space.Text {
 		return 0, false
 	}
@@ -71,7 +71,7 @@ func (a axis) shape() unit.Axis {
 
 // coord places any value, even one that the parameter does not offer.
 func (a axis) coord(v space.Value) unit.Coord {
-	if x, ok := size(v); ok && len(a.sizes) > 0 {
+	if x, ok := Number(v); ok && len(a.sizes) > 0 {
 		return unit.Coord{At: a.place(x)}
 	}
 	if i := slices.IndexFunc(a.words, v.Equal); i >= 0 {

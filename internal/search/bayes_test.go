@@ -22,7 +22,7 @@ func point(text string) space.Point {
 }
 
 func number(p space.Point, name string) float64 {
-	x, _ := size(p[name])
+	x, _ := Number(p[name])
 	return x
 }
 

@@ -38,22 +38,3 @@ func Causes(p Problem, seen []Observation) []Cause {
 	}
 	return causes
 }
-
-// Matches reports whether a point, without its inactive parameters, meets every condition.
-func (c Cause) Matches(p space.Point) bool {
-	return !slices.ContainsFunc(c.Conditions, func(c Condition) bool { return !c.holds(p) })
-}
-
-func (c Condition) holds(p space.Point) bool {
-	v, active := p[c.Param]
-	x, isNumber := size(v)
-	bound, hasBound := size(c.Value)
-	switch crash.Operator(c.Operator) {
-	case crash.AtLeast:
-		return isNumber && hasBound && x >= bound
-	case crash.AtMost:
-		return isNumber && hasBound && x <= bound
-	default:
-		return active && v.Equal(c.Value)
-	}
-}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ringtune/ringtune/internal/search/crash"
 	"github.com/ringtune/ringtune/space"
 )
 
@@ -56,7 +57,7 @@ func checkCauses(t *testing.T, p Problem, seen []Observation) []Cause {
 			t.Errorf("cause %d is %v", n, c)
 		}
 		for i, o := range all {
-			if matches := c.Matches(o.Point); matches && o.Status != Crashed || !matches && slices.Contains(c.Crashes, i) {
+			if matches := c.matches(o.Point); matches && o.Status != Crashed || !matches && slices.Contains(c.Crashes, i) {
 				t.Errorf("%v is at odds with launch %d, %v", c, i, o)
 			}
 		}
@@ -150,7 +151,7 @@ func TestSureCausesAreSeldomWrong(t *testing.T) {
 		for _, c := range checkCauses(t, Problem{Space: engine}, seen) {
 			const probes = 20
 			for n := 0; sure(c) && n < probes; {
-				if x := engine.Random(rng); c.Matches(x) {
+				if x := engine.Random(rng); c.matches(x) {
 					n, rules = n+1, rules+1.0/probes
 					misses += count([]Observation{crashing(fault)(x)}, Measured) / probes
 				}
@@ -185,5 +186,24 @@ func TestACrashCostsFewLaunchesAndNoneTheSecondNight(t *testing.T) {
 		if t.Log(name, crashes); crashes == 0 || crashes > 3 {
 			t.Errorf("%s: %.1f crashes a night", name, crashes)
 		}
+	}
+}
+
+// matches reports whether a point, without its inactive parameters, meets every condition.
+func (c Cause) matches(p space.Point) bool {
+	return !slices.ContainsFunc(c.Conditions, func(c Condition) bool { return !c.holds(p) })
+}
+
+func (c Condition) holds(p space.Point) bool {
+	v, active := p[c.Param]
+	x, isNumber := Number(v)
+	bound, hasBound := Number(c.Value)
+	switch crash.Operator(c.Operator) {
+	case crash.AtLeast:
+		return isNumber && hasBound && x >= bound
+	case crash.AtMost:
+		return isNumber && hasBound && x <= bound
+	default:
+		return active && v.Equal(c.Value)
 	}
 }

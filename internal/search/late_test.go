@@ -17,7 +17,7 @@ func TestABriefTrialClearsNothingOfALateCrash(t *testing.T) {
 		for _, backend := range []string{"a", "b", "c"} {
 			seen = append(seen, Observation{Point: at("auto", backend), Value: 1}, Observation{Point: at("fp8", backend), Status: Crashed, Crash: Crash{Late: late}})
 		}
-		if blamed := slices.ContainsFunc(Causes(Problem{Space: s}, seen), func(c Cause) bool { return c.Matches(at("fp8", "d")) }); blamed != late {
+		if blamed := slices.ContainsFunc(Causes(Problem{Space: s}, seen), func(c Cause) bool { return c.matches(at("fp8", "d")) }); blamed != late {
 			t.Errorf("late %v: fp8 alone is blamed: %v", late, blamed)
 		}
 	}
