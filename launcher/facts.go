@@ -52,7 +52,7 @@ func (s *Slot) FactsWith(ctx context.Context, c space.Config, python string) ([]
 func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs int, python string, facts *host.Facts) error {
 	const lookUp = `p=$(command -v "$1") && { [ "$p" = "$1" ] && [ "${p#*/}" = "$p" ] || [ -x "$p" ]; } || { printf '\n%s' "$PATH"; exit 1; }`
 	var found wire.ExecReply
-	err := s.probe(ctx, l, cmd, [][]string{{"/bin/sh", "-c", lookUp, "sh", cmd.Argv[0]}}, func(reply wire.ExecReply) bool {
+	err := s.execute(ctx, l, cmd, [][]string{{"/bin/sh", "-c", lookUp, "sh", cmd.Argv[0]}}, func(reply wire.ExecReply) bool {
 		found = reply
 		return true
 	})
@@ -65,7 +65,7 @@ func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs i
 		return nil
 	}
 	if python != "" {
-		return s.probe(ctx, l, cmd, [][]string{engine.PythonProbe(python)}, func(reply wire.ExecReply) bool {
+		return s.execute(ctx, l, cmd, [][]string{engine.PythonProbe(python)}, func(reply wire.ExecReply) bool {
 			if engine.ReadPython(reply.Output, facts); reply.Code != 0 && facts.NCCLVersion == "" {
 				facts.Notes = append(facts.Notes, fmt.Sprintf("%s did not tell its versions (%s)", python, cmp.Or(supervise.Gist(reply.Output), fmt.Sprint("exit status ", reply.Code))))
 			}
@@ -73,7 +73,7 @@ func (s *Slot) inspect(ctx context.Context, l *link, cmd host.Command, ownArgs i
 		})
 	}
 	server := s.options.Server
-	return s.probe(ctx, l, cmd, server.VersionProbes(cmd.Argv[:ownArgs]), func(reply wire.ExecReply) bool {
+	return s.execute(ctx, l, cmd, server.VersionProbes(cmd.Argv[:ownArgs]), func(reply wire.ExecReply) bool {
 		return server.ReadVersions(reply.Output, facts)
 	})
 }

@@ -8,13 +8,6 @@ import (
 	"github.com/ringtune/ringtune/internal/wire"
 )
 
-// windUp says that nothing is left but to stop the server.
-func (t *trial) windUp() {
-	if t.job.Progress != nil {
-		t.job.Progress(record.Stopping)
-	}
-}
-
 // followPulses passes the nodes' figures to the job, until the returned function is called.
 func (t *trial) followPulses() (stop func()) {
 	if t.job.Gauges == nil {

@@ -21,7 +21,7 @@ func (s *Slot) Help(ctx context.Context, c space.Config) (*engine.Help, error) {
 	defer s.hurryWhenDone(ctx)()
 	var help *engine.Help
 	cmd, head := s.Commands(c)[0], s.links[0]
-	err := s.probe(ctx, head, cmd, server.HelpProbes(cmd.Argv[:len(c.Command)]), func(reply wire.ExecReply) bool {
+	err := s.execute(ctx, head, cmd, server.HelpProbes(cmd.Argv[:len(c.Command)]), func(reply wire.ExecReply) bool {
 		if reply.Code == 0 {
 			help = server.ParseHelp(reply.Output)
 		}

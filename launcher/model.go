@@ -34,7 +34,7 @@ func (s *Slot) Model(ctx context.Context, c space.Config) ([]host.Model, error) 
 	models := make([]host.Model, len(s.links))
 	argv := []string{"/bin/sh", "-c", findModel, "sh", c.Model, "models--" + strings.ReplaceAll(c.Model, "/", "--")}
 	for i, cmd := range s.Commands(c) {
-		if err := s.probe(ctx, s.links[i], cmd, [][]string{argv}, func(reply wire.ExecReply) bool {
+		if err := s.execute(ctx, s.links[i], cmd, [][]string{argv}, func(reply wire.ExecReply) bool {
 			_, config, found := strings.Cut(reply.Output, modelFound+"\n")
 			models[i] = host.Model{Missing: !found && strings.Contains(reply.Output, modelMissing+"\n"), Length: modelLength(config)}
 			return true

@@ -22,20 +22,20 @@ const deathWait = 700 * time.Millisecond
 
 // Job is one launch and what to measure on it.
 type Job struct {
-	Run            string // names the run, so that a server which it lost touch with can be ended; may be empty
-	Title          string // of the run, for another that wants its GPUs
-	Config         space.Config
-	IdleMiB        map[int]float64 // what the first node's GPUs hold when they are free, if that is known
-	ReadyPath      string
-	StartupTimeout time.Duration
-	StallTimeout   time.Duration // for a start-up that makes no progress
-	Loads          []wire.LoadRequest
-	Soak           *wire.LoadRequest // a long load after the others, whose result goes to Outcome.Soak
-	MaxErrorRate   float64
-	Dir            string   // for the trial's files
-	NCCLSubsystems []string // that NCCL is to log besides its start-up, such as COLL
+	Run            string             // names the run, so that a server which it lost touch with can be ended; may be empty
+	Title          string             // of the run, for another that wants its GPUs
+	Config         space.Config       // what to launch
+	IdleMiB        map[int]float64    // what the first node's GPUs hold when they are free, if that is known
+	ReadyPath      string             // answers 200 once the server is up
+	StartupTimeout time.Duration      // for the whole start-up
+	StallTimeout   time.Duration      // for a start-up that makes no progress
+	Loads          []wire.LoadRequest // measured in this order
+	Soak           *wire.LoadRequest  // a long load after the others, whose result goes to Outcome.Soak
+	MaxErrorRate   float64            // from 0 to 1; a load above it fails the trial
+	Dir            string             // for the trial's files
+	NCCLSubsystems []string           // that NCCL is to log besides its start-up, such as COLL
 
-	// Progress, if set, is told what the trial turns to: StartUp, each workload@level, then Soak.
+	// Progress, if set, is told what the trial turns to: record.StartUp, each workload@level, record.Soak and record.Stopping.
 	Progress func(stage string)
 	// Gauges, if set, is told the current figures about once a second under load. It must not block.
 	Gauges func(record.Gauges)
@@ -144,6 +144,13 @@ func (t *trial) enter(stage string) {
 	t.stage = stage
 	if t.job.Progress != nil {
 		t.job.Progress(stage)
+	}
+}
+
+// windUp says that nothing is left but to stop the server.
+func (t *trial) windUp() {
+	if t.job.Progress != nil {
+		t.job.Progress(record.Stopping)
 	}
 }
 

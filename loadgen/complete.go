@@ -9,6 +9,7 @@ import (
 
 // Complete streams one greedy completion of at most maxTokens tokens and gives its text.
 // It uses the chat endpoint if the server has no other, and does not require usage reports.
+// If the server answers with a status other than 200, the error has a method HTTPStatus() int that gives it.
 func Complete(ctx context.Context, t Target, prompt string, maxTokens int) (string, error) {
 	c, err := newClient(t)
 	if err != nil {

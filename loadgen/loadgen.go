@@ -19,19 +19,20 @@ var (
 
 // A Target is a running server.
 type Target struct {
-	URL    string `json:"url"`             // such as http://127.0.0.1:8000, with or without /v1
-	Model  string `json:"model,omitempty"` // "" is the first that /v1/models lists
-	APIKey string `json:"api_key,omitempty"`
+	URL    string `json:"url"`               // such as http://127.0.0.1:8000, with or without /v1
+	Model  string `json:"model,omitempty"`   // "" is the first that /v1/models lists
+	APIKey string `json:"api_key,omitempty"` // sent as a bearer token
 }
 
 // A Length is a number of tokens, drawn evenly from Min to Max inclusive.
 type Length struct {
-	Min int `json:"min"`
-	Max int `json:"max"`
+	Min int `json:"min"` // at least 1
+	Max int `json:"max"` // equal to Min for a fixed length
 }
 
 // A Workload says what the requests are.
 type Workload struct {
+	// Name keeps the prompts of one workload apart from those of another like it.
 	Name string `json:"name"`
 
 	// InputTokens is the length of a synthetic prompt as the server counts it, chat template included.
@@ -43,17 +44,17 @@ type Workload struct {
 	// Dataset replaces the synthetic prompts.
 	Dataset *Dataset `json:"dataset,omitempty"`
 
-	Endpoint    string                     `json:"endpoint,omitempty"` // "completions", "chat", or "" for whichever suits
-	Temperature float64                    `json:"temperature,omitempty"`
-	Extra       map[string]json.RawMessage `json:"extra,omitempty"` // further fields of each request
-	Goodput     RequestLimits              `json:"goodput,omitzero"`
+	Endpoint    string                     `json:"endpoint,omitempty"`    // "completions", "chat", or "" for whichever suits
+	Temperature float64                    `json:"temperature,omitempty"` // 0 is greedy
+	Extra       map[string]json.RawMessage `json:"extra,omitempty"`       // further fields of each request
+	Goodput     RequestLimits              `json:"goodput,omitzero"`      // with no limit, goodput_tok_s is absent
 }
 
 // RequestLimits are what a request must meet to count in goodput_tok_s. Zero is no limit.
 type RequestLimits struct {
-	TTFT time.Duration `json:"ttft_ns,omitempty"`
-	TPOT time.Duration `json:"tpot_ns,omitempty"`
-	E2E  time.Duration `json:"e2e_ns,omitempty"`
+	TTFT time.Duration `json:"ttft_ns,omitempty"` // to its first token
+	TPOT time.Duration `json:"tpot_ns,omitempty"` // for each later token, as a mean
+	E2E  time.Duration `json:"e2e_ns,omitempty"`  // to its last token
 }
 
 // A Level says how hard to load the server.
@@ -75,9 +76,9 @@ const (
 
 // Options say how to measure.
 type Options struct {
-	Warmup       time.Duration `json:"warmup_ns"` // 0 is none
-	Window       time.Duration `json:"window_ns"`
-	StallTimeout time.Duration `json:"stall_timeout_ns,omitempty"`
+	Warmup       time.Duration `json:"warmup_ns"`                  // 0 is none
+	Window       time.Duration `json:"window_ns"`                  // the least that is measured
+	StallTimeout time.Duration `json:"stall_timeout_ns,omitempty"` // see ErrStalled
 
 	// Seed, the workload and the level fix the requests. To repeat a measurement on a server that
 	// has kept running, change the seed, or the server will find the prompts in its cache.
@@ -111,11 +112,11 @@ type Result struct {
 	// What could not be measured is absent.
 	Metrics map[string]float64 `json:"metrics"`
 
-	Requests     int            `json:"requests"`         // that succeeded in the window
-	OutputTokens float64        `json:"output_tokens"`    // that arrived in the window
-	Errors       map[string]int `json:"errors,omitempty"` // requests that failed in the window, by kind
-	FirstError   string         `json:"first_error,omitempty"`
-	Warnings     []string       `json:"warnings,omitempty"`
+	Requests     int            `json:"requests"`              // that succeeded in the window
+	OutputTokens float64        `json:"output_tokens"`         // that arrived in the window
+	Errors       map[string]int `json:"errors,omitempty"`      // requests that failed in the window, by kind
+	FirstError   string         `json:"first_error,omitempty"` // of those, in words
+	Warnings     []string       `json:"warnings,omitempty"`    // reasons to doubt the figures, each with its fix
 
 	OpenRequests float64 `json:"open_requests"`        // the achieved concurrency, as a mean over the window
 	ClientCPU    float64 `json:"client_cpu,omitempty"` // cores that this process used

@@ -4,7 +4,7 @@ import "math"
 
 const (
 	leastSpans = 6   // on which a forecast may rest
-	sure       = 2.6 // standard standsOut, for 99.5% on one side
+	sure       = 2.6 // standard errors, for 99.5% on one side
 )
 
 // A series is one figure over successive spans of a window, such as tokens over seconds.

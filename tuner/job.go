@@ -17,12 +17,6 @@ import (
 // resumeSlackMiB allows for a desktop session or a monitor that has appeared on a GPU since the run last stopped.
 const resumeSlackMiB = 2048
 
-// identify tells a run from a copy of its directory, which has the same ID.
-func identify(id, name, dir string) (run, title string) {
-	place, _ := filepath.Abs(dir)
-	return id + place, "the run " + name + " in " + place
-}
-
 func (r *run) job(t record.Trial) launcher.Job {
 	c := r.Campaign
 	job := launcher.Job{

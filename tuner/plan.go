@@ -1,5 +1,7 @@
 // Package tuner runs a campaign: it checks the hosts, then keeps every slot busy with
 // trials and writes the journal. It prints nothing; callers follow its events.
+//
+// Its signatures use internal types, so another program can plan offline with it, and runs campaigns through the command.
 package tuner
 
 import (
@@ -27,9 +29,9 @@ type Plan struct {
 	Campaign *configs.Campaign // with what Auto adds
 	Auto     *record.Auto      // nil without search.nccl: auto
 	Hosts    []record.Slot     // none offline
-	Baseline *space.Candidate
-	Survey   rules.Survey
-	Warnings []string
+	Baseline *space.Candidate  // what the user runs today
+	Survey   rules.Survey      // what the rules make of the space
+	Warnings []string          // for the user; Run keeps them in the journal
 
 	HostProblems []string // those of the warnings that are about a host, and all that keeps one from running
 

@@ -5,36 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/ringtune/ringtune/internal/diagnose"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/launcher"
 )
-
-// EventKind says what has happened.
-type EventKind int
-
-// The kinds of event. The journal holds a trial's start and finish before they are told.
-const (
-	Began      EventKind = iota // the run has started or resumed
-	Started                     // Trial is being launched
-	Progressed                  // Trial has turned to the stage in Text
-	Finished                    // Trial has ended
-	Noted                       // Text is news of a host or a rule
-	Alarmed                     // Text is a host's trouble that needs a person, while the run goes on
-	Updated                     // Activity is what the slots are doing now
-)
-
-// Event is a step of a run.
-type Event struct {
-	Kind     EventKind
-	Trial    record.Trial
-	Text     string
-	Activity record.Activity
-}
 
 var (
 	errOutOfTime = errors.New("its time is up")
@@ -71,7 +47,7 @@ type flight struct {
 }
 
 // Run carries out a plan until its budget or its space is used up, adding to the journal of
-// the run in dir. It calls observe from its own goroutine, so observe may read the journal.
+// the run in dir. It calls observe between its own steps, so observe may read the journal.
 // When ctx ends it stops the servers, and returns the context's error.
 func Run(ctx context.Context, p *Plan, journal *record.Journal, dir string, observe func(Event)) error {
 	if len(p.slots) == 0 {
@@ -159,16 +135,6 @@ func (r *run) keepTime(now time.Time) {
 	}
 }
 
-func (r *run) absence(slot string, now time.Time) time.Duration {
-	if since, waiting := r.waiting[slot]; waiting {
-		return now.Sub(since)
-	}
-	if r.left[slot] != nil || !slices.ContainsFunc(r.slots, func(s Slot) bool { return s.Name() == slot }) {
-		return math.MaxInt64
-	}
-	return 0
-}
-
 // check ends the run after an error that it cannot go on from, such as a journal that cannot be written.
 func (r *run) check(err error) bool {
 	if err != nil {
@@ -229,10 +195,6 @@ func (r *run) start(ctx context.Context, slot Slot, next step) {
 		rule(&outcome)
 		r.inbox <- func() { r.finish(ctx, slot, t.Number, job, outcome) }
 	}()
-}
-
-func (r *run) tell(kind EventKind, number int, text string) {
-	r.observe(Event{Kind: kind, Trial: r.record.Trials[number-1], Text: text})
 }
 
 // launch runs beside the loop.

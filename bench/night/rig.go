@@ -47,7 +47,6 @@ func (r *rig) eachSeed(f func(i int) error) error {
 }
 
 type report struct {
-	Best   struct{ Trial int }
 	Trials []trial
 }
 
@@ -56,8 +55,7 @@ type trial struct {
 	Started, Ended time.Time
 	StartupS       float64 `json:"startup_s"`
 	Objective      float64
-	Flags, Env     map[string]string
-	Failure        struct{ Class string }
+	Flags          map[string]string
 }
 
 const server = `

@@ -1,4 +1,4 @@
-// Search measures how much of the attainable gain the samplers find. It compares them on synthetic
+// Command search measures how much of the attainable gain the samplers find. It compares them on synthetic
 // problems of its own, or with -stdio solves a problem that another program poses. See docs/sampler.md.
 package main
 

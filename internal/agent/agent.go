@@ -26,8 +26,8 @@ type agent struct {
 	adjourn func() // releases the ports on which the nodes meet
 }
 
-// Serve answers a controller until it hangs up or falls silent, or ctx ends. It leaves no server running.
-func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
+// serve answers a controller until it hangs up or falls silent, or ctx ends. It leaves no server running.
+func serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	a := &agent{conn: wire.NewConn(in, out), gpus: newGPUs(ctx), calls: map[int]context.CancelFunc{}}
@@ -87,7 +87,7 @@ func (a *agent) answer(ctx context.Context, m wire.Message) {
 	}
 	if err != nil {
 		reply.Error = err.Error()
-		_ = a.conn.Send(reply, nil) // a broken connection also ends Serve
+		_ = a.conn.Send(reply, nil) // a broken connection also ends serve
 	}
 }
 

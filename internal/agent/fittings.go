@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -38,52 +36,4 @@ func ownLimits() []host.Limit {
 		}
 	}
 	return limits
-}
-
-// bringModel returns the volumes that a container needs to see a model of the host's, and that model's digest.
-func bringModel(model string, c host.Command, env []string, home string) (volumes []string, digest string) {
-	mounts := c.Container.Mounts(home)
-	path := host.AtHome(model, home)
-	if model == "" {
-		return nil, ""
-	}
-	if filepath.IsAbs(path) {
-		source, mounted := onHost(path, mounts)
-		if _, err := os.Stat(source); err == nil && !mounted { // otherwise it may be part of the image
-			// A snapshot in Hugging Face's cache is all links to the folder beside it.
-			folder, _, _ := strings.Cut(model, "/snapshots/")
-			if !strings.HasPrefix(filepath.Base(folder), "models--") {
-				folder = model
-			}
-			volumes = []string{folder + ":" + folder + ":ro"}
-		}
-		return volumes, modelDigest("", source, "")
-	}
-
-	// Without a cache that lasts, every launch would download the model.
-	inside := []string{"HOME=/root"} // as in the engines' images
-	for _, name := range []string{"HF_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME"} {
-		if value, ok := c.Env[name]; ok {
-			inside = append(inside, name+"="+host.AtHome(value, home))
-		}
-	}
-	hub, mounted := onHost(hubCache(inside), mounts)
-	if !mounted {
-		target := hub
-		if hub = hubCache(env); os.MkdirAll(hub, 0o777) == nil {
-			volumes = []string{hub + ":" + target}
-		}
-	}
-	return volumes, modelDigest(model, "", hub)
-}
-
-// onHost returns where a path of a container lies on the host, and whether a mount puts it there.
-func onHost(path string, mounts []host.Mount) (source string, mounted bool) {
-	source, deepest := path, ""
-	for _, m := range mounts {
-		if rest, ok := strings.CutPrefix(path+"/", m.Target+"/"); ok && len(m.Target) > len(deepest) {
-			source, deepest = filepath.Join(m.Source, rest), m.Target
-		}
-	}
-	return source, deepest != ""
 }

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -82,12 +81,4 @@ func staleLocks(env []string) []string {
 		warnings = append(warnings, lock+" is a stale JIT lock, on which a launch can hang; remove it unless another node is compiling")
 	}
 	return warnings
-}
-
-// cacheDir returns the folder that a variable names, or else the usual one under the user's cache.
-func cacheDir(env []string, override, name string) string {
-	home, _ := variable(env, "HOME")
-	cache, _ := variable(env, "XDG_CACHE_HOME")
-	dir, _ := variable(env, override)
-	return cmp.Or(dir, filepath.Join(cmp.Or(cache, filepath.Join(home, ".cache")), name))
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -63,15 +62,6 @@ func (g *gpus) visible(env []string) []host.GPU {
 		return gpu.Visible(source.GPUs(), devices)
 	}
 	return source.GPUs()
-}
-
-func variable(env []string, name string) (string, bool) {
-	for _, entry := range env {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value, true
-		}
-	}
-	return "", false
 }
 
 func (g *gpus) read(ctx context.Context) readings {

@@ -19,7 +19,7 @@ func Main(args []string) int {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a lost connection must still end in a clean stop
 		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 		defer stop()
-		err = Serve(ctx, os.Stdin, os.Stdout)
+		err = serve(ctx, os.Stdin, os.Stdout)
 	case args[0] == supervise.Args[1]:
 		err = supervise.Main()
 	case args[0] == "hash":

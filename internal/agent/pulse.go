@@ -51,6 +51,6 @@ func (p *pulses) send(ctx context.Context) {
 			body = &wire.PulseBody{}
 		}
 		body.PowerW = p.watts()
-		_ = p.conn.Send(wire.Message{Op: wire.Pulse}, body) // a broken connection also ends Serve
+		_ = p.conn.Send(wire.Message{Op: wire.Pulse}, body) // a broken connection also ends serve
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// PeerGone is what a node of the server prints, after the one that was at fault has died.
-const PeerGone = "torch.distributed.DistBackendError: NCCL error: remote process exited or there was a network error"
+// peerGone is what a node of the server prints, after the one that was at fault has died.
+const peerGone = "torch.distributed.DistBackendError: NCCL error: remote process exited or there was a network error"
 
 // group is the server's part in one across nodes.
 type group struct {
@@ -43,6 +43,6 @@ func (g group) join() error {
 func follow(peer net.Conn) {
 	_, _ = io.Copy(io.Discard, peer)
 	time.Sleep(2 * time.Second) // as a collective takes a while to give up
-	fmt.Printf("Traceback (most recent call last):\n  File \"comm.py\", line 9, in all_reduce\n    wait()\n%s\n", PeerGone)
+	fmt.Printf("Traceback (most recent call last):\n  File \"comm.py\", line 9, in all_reduce\n    wait()\n%s\n", peerGone)
 	os.Exit(1)
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/ringtune/ringtune/internal/wire"
 )
 
-const probeTimeout = time.Minute
+const execTimeout = time.Minute
 
-// probe runs short commands in the environment of cmd, one after another until a reply is accepted.
+// execute runs short commands in the environment of cmd, one after another until a reply is accepted.
 // Running out of time is no error, since it only leaves something unknown.
-func (s *Slot) probe(ctx context.Context, l *link, cmd host.Command, argvs [][]string, accept func(wire.ExecReply) bool) error {
-	limited, cancel := context.WithTimeout(ctx, probeTimeout)
+func (s *Slot) execute(ctx context.Context, l *link, cmd host.Command, argvs [][]string, accept func(wire.ExecReply) bool) error {
+	limited, cancel := context.WithTimeout(ctx, execTimeout)
 	defer cancel()
 	for _, argv := range argvs {
 		cmd.Argv = argv

@@ -1,0 +1,86 @@
+package tuner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/ringtune/ringtune/launcher"
+)
+
+const (
+	firstRetry = time.Second
+	lastRetry  = time.Minute
+	alarmAfter = 10 * time.Minute
+)
+
+func (r *run) absence(slot string, now time.Time) time.Duration {
+	if since, waiting := r.waiting[slot]; waiting {
+		return now.Sub(since)
+	}
+	if r.left[slot] != nil || !slices.ContainsFunc(r.slots, func(s Slot) bool { return s.Name() == slot }) {
+		return math.MaxInt64
+	}
+	return 0
+}
+
+func (r *run) leave(slot string, why error) {
+	if r.left[slot] = why; len(r.left) < len(r.slots) {
+		r.observe(Event{Kind: Alarmed, Text: fmt.Sprintf("%s leaves the run: %v", slot, why)})
+		// The others may go on for hours, and its GPUs are of use to someone else.
+		switch s := r.slots[slices.IndexFunc(r.slots, func(s Slot) bool { return s.Name() == slot })].(type) {
+		case rented:
+			_ = s.Release() // its owner's call gives the same error
+		case interface{ Close() }:
+			s.Close()
+		}
+	}
+}
+
+// rest backs off from a host that answers, and yet fails launch after launch.
+func (s schedule) rest(slot string) time.Duration {
+	var rest time.Duration
+	for i, t := range s.streak(slot, len(s.record.Trials)) {
+		if i > 0 && t.Failure.External {
+			rest = min(max(2*rest, firstRetry), lastRetry)
+		}
+	}
+	return rest
+}
+
+func hopelessHost(err error) bool {
+	return errors.Is(err, launcher.ErrWedged) || errors.Is(err, launcher.ErrGone)
+}
+
+// awaitHost holds a slot back until its host answers and its GPUs are free, so that an outage uses up no trials. It runs beside the loop.
+func (r *run) awaitHost(ctx context.Context, slot Slot, job launcher.Job, rest time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(rest):
+	}
+	err := slot.Clear(ctx, job)
+	alarm := time.After(alarmAfter)
+	for wait := firstRetry; err != nil && ctx.Err() == nil && !hopelessHost(err); wait = min(2*wait, lastRetry) {
+		cause := err
+		if wait == firstRetry {
+			r.inbox <- func() { r.note("waiting for %s: %v", slot.Name(), cause) }
+		}
+		select {
+		case <-ctx.Done():
+		case <-alarm:
+			r.inbox <- func() {
+				r.observe(Event{Kind: Alarmed, Text: fmt.Sprintf("%s has been out of use for %v: %v", slot.Name(), alarmAfter, cause)})
+			}
+		case <-time.After(wait):
+			err = slot.Clear(ctx, job)
+		}
+	}
+	r.inbox <- func() {
+		if delete(r.waiting, slot.Name()); hopelessHost(err) {
+			r.leave(slot.Name(), err)
+		}
+	}
+}
