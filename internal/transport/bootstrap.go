@@ -115,17 +115,17 @@ func (b bootstrap) offer(verb string, build build) (a answer, err error) {
 
 // buildsFor returns this program if it suits the platform, then the build that lies beside it, and where that belongs.
 func buildsFor(goos, goarch string) (builds []build, beside string, err error) {
-	self, err := os.Executable()
-	if err == nil {
-		self, err = filepath.EvalSymlinks(self)
-	}
+	self, running, err := ownFile()
 	if err != nil {
-		return nil, "", fmt.Errorf("find this program: %w", err)
+		return nil, "", err
 	}
 	beside = filepath.Join(filepath.Dir(self), "ringtune-"+goos+"-"+goarch)
-	paths := []string{beside}
-	if goos == runtime.GOOS && goarch == runtime.GOARCH && self != beside {
-		paths = []string{self, beside}
+	var paths []string
+	if goos == runtime.GOOS && goarch == runtime.GOARCH {
+		paths = []string{running}
+	}
+	if paths == nil || self != beside {
+		paths = append(paths, beside)
 	}
 	for _, path := range paths {
 		file, err := os.Open(path)
@@ -141,4 +141,22 @@ func buildsFor(goos, goarch string) (builds []build, beside string, err error) {
 		}
 	}
 	return builds, beside, nil
+}
+
+// ownFile returns where this program lies, and a path that leads to the very build that is running.
+// They differ after an upgrade, whose agent might not speak our protocol when a host reconnects in the night.
+func ownFile() (path, running string, err error) {
+	if path, err = os.Executable(); err != nil {
+		return "", "", fmt.Errorf("find this program: %w", err)
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	const onLinux = "/proc/self/exe"
+	if ours, err := os.Stat(onLinux); err == nil {
+		if there, err := os.Stat(path); err != nil || !os.SameFile(ours, there) {
+			return path, onLinux, nil
+		}
+	}
+	return path, path, nil
 }

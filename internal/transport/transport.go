@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"slices"
 	"syscall"
@@ -76,11 +75,12 @@ func command(e host.Endpoint, options Options) (*exec.Cmd, error) {
 	case e.Via != nil:
 		cmd = exec.Command(e.Via[0], slices.Concat(e.Via[1:], []string{"sh"})...)
 	default:
-		self, err := os.Executable()
+		self, running, err := ownFile()
 		if err != nil {
-			return nil, fmt.Errorf("find this program: %w", err)
+			return nil, err
 		}
-		cmd = exec.Command(self, "agent")
+		cmd = exec.Command(running, "agent")
+		cmd.Args[0] = self
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return cmd, nil
