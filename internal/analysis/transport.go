@@ -112,14 +112,7 @@ func (w *wiring) path(d nccllog.Detour) host.Path {
 	if d.Node >= len(w.nodes) {
 		return ""
 	}
-	seats := w.nodes[d.Node].Topology.GPUs
-	seat := func(index int) int {
-		return slices.IndexFunc(seats, func(s host.Seat) bool { return s.Index == index })
-	}
-	if a, b := seat(d.GPUs[0]), seat(d.GPUs[1]); a >= 0 && b >= 0 && b < len(seats[a].Peers) {
-		return seats[a].Peers[b]
-	}
-	return ""
+	return w.nodes[d.Node].Topology.Path(d.GPUs[0], d.GPUs[1])
 }
 
 func (w *wiring) on(node int) string {
@@ -147,30 +140,45 @@ func (w *wiring) lostRDMA() string {
 	case len(w.nodes) == 1, off("NCCL_IB_DISABLE"), strings.EqualFold(w.value("NCCL_NET"), "Socket"):
 	case w.everyNode(hasRDMA), w.asBaseline("NCCL_IB_DISABLE", "NCCL_NET") && !w.baseline.Uses(nccllog.NetSocket) && w.baseline.Nodes > 1:
 		return "NCCL fell back from RDMA to sockets (NET/Socket) between the nodes; check NCCL_IB_HCA, libibverbs and, in a container, /dev/infiniband. NCCL_NET=IB makes this an error"
+	case slices.ContainsFunc(w.nodes, hasRDMA) && slices.ContainsFunc(w.nodes, lacksRDMA):
+		return fmt.Sprintf("NCCL fell back from RDMA to sockets (NET/Socket) between the nodes, because node %d has no RDMA adapter that is up; look at ibstat there, or leave it out",
+			slices.IndexFunc(w.nodes, lacksRDMA))
 	}
 	return ""
 }
 
 // hasRDMA counts an adapter of unknown kind, since nvidia-smi lists no others.
-func hasRDMA(t host.Topology) bool {
-	return slices.ContainsFunc(t.NICs, func(n host.NIC) bool { return !n.Down && n.Fabric != host.Ethernet })
+func hasRDMA(f host.Facts) bool {
+	return slices.ContainsFunc(f.Topology.NICs, func(n host.NIC) bool { return !n.Down && n.Fabric != host.Ethernet })
 }
+
+// lacksRDMA is false where no adapter is known.
+func lacksRDMA(f host.Facts) bool { return len(f.Topology.NICs) > 0 && !hasRDMA(f) }
 
 func (w *wiring) lostGPUDirect() string {
 	const level = "NCCL_NET_GDR_LEVEL"
-	near := func(t host.Topology) bool {
-		return len(t.GPUs) > 0 && !slices.ContainsFunc(t.GPUs, func(s host.Seat) bool {
-			return !slices.ContainsFunc(s.NICs, func(p host.Path) bool { return w.reaches(level, p) })
-		})
+	far := func(s host.Seat) bool {
+		return !slices.ContainsFunc(s.NICs, func(p host.Path) bool { return w.reaches(level, p) })
 	}
-	if w.Uses(nccllog.IB) && !w.Uses(nccllog.IBDirect) && (w.everyNode(near) || w.asBaseline(level) && w.baseline.Uses(nccllog.IBDirect)) {
-		return "NCCL fell back from GPUDirect RDMA to host memory (NET/IB without GDRDMA); load nvidia-peermem, or use a driver and kernel with DMA-BUF"
+	var lost []string
+	for _, node := range w.NoDirect {
+		near := node < len(w.nodes) && len(w.nodes[node].Topology.GPUs) > 0 && !slices.ContainsFunc(w.nodes[node].Topology.GPUs, far)
+		if near || w.asBaseline(level) && w.baseline.Uses(nccllog.IBDirect) && !slices.Contains(w.baseline.NoDirect, node) {
+			lost = append(lost, fmt.Sprint("node ", node))
+		}
 	}
-	return ""
+	if lost == nil {
+		return ""
+	}
+	where := strings.Join(lost, ", ")
+	if len(lost) == len(w.nodes) {
+		where = "every node"
+	}
+	return "NCCL fell back from GPUDirect RDMA to host memory (NET/IB without GDRDMA) on " + where + "; load nvidia-peermem, or use a driver and kernel with DMA-BUF"
 }
 
-func (w *wiring) everyNode(holds func(host.Topology) bool) bool {
-	return len(w.nodes) > 0 && !slices.ContainsFunc(w.nodes, func(f host.Facts) bool { return !holds(f.Topology) })
+func (w *wiring) everyNode(holds func(host.Facts) bool) bool {
+	return len(w.nodes) > 0 && !slices.ContainsFunc(w.nodes, func(f host.Facts) bool { return !holds(f) })
 }
 
 // Ignored says which of a trial's variables did not reach NCCL as they were given.

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,6 +57,12 @@ func NVLinks(n int) Path { return Path("NV" + strconv.Itoa(n)) }
 // NVLink reports whether the path avoids PCIe.
 func (p Path) NVLink() bool { return strings.HasPrefix(string(p), "NV") }
 
+// NVLinks returns how many links are bonded on the path, or 0 if there are none or that is unknown.
+func (p Path) NVLinks() int {
+	n, _ := strconv.Atoi(strings.TrimPrefix(string(p), "NV"))
+	return n
+}
+
 // NIC is a network adapter.
 type NIC struct {
 	Name   string `json:"name"`
@@ -86,6 +91,13 @@ const (
 	NVLinkMesh  Interconnect = "nvlink"       // it joins every pair, with no switch that we know of
 	NVSwitch    Interconnect = "nvswitch"
 )
+
+// Words describes an interconnect, to follow "joined by". It is empty for an unknown one.
+func (i Interconnect) Words() string {
+	return map[Interconnect]string{
+		PCIeOnly: "PCIe only", NVLinkPairs: "NVLink in groups, and PCIe between those", NVLinkMesh: "NVLink", NVSwitch: "NVSwitch",
+	}[i]
+}
 
 // Interconnect returns how the first n GPUs are joined, or with 0 all of them.
 // It is empty for fewer than two, and where a path is unknown.
@@ -117,6 +129,27 @@ func (t Topology) Interconnect(n int) Interconnect {
 	return NVLinkMesh
 }
 
+// Seat returns the seat of a GPU, by nvidia-smi's number. It is zero for one that is not there.
+func (t Topology) Seat(index int) Seat {
+	if i := t.Position(index); i >= 0 {
+		return t.GPUs[i]
+	}
+	return Seat{}
+}
+
+// Position returns where a GPU is in GPUs and in each seat's Peers, or -1.
+func (t Topology) Position(index int) int {
+	return slices.IndexFunc(t.GPUs, func(s Seat) bool { return s.Index == index })
+}
+
+// Path returns the way between two GPUs, by nvidia-smi's numbers. It is empty if unknown.
+func (t Topology) Path(from, to int) Path {
+	if peers, i := t.Seat(from).Peers, t.Position(to); i >= 0 && i < len(peers) {
+		return peers[i]
+	}
+	return ""
+}
+
 // Fabric returns the fastest kind of network that is up. It is empty if an adapter of unknown kind might be faster.
 func (t Topology) Fabric() Fabric {
 	for _, fabric := range []Fabric{InfiniBand, RoCE, "", Ethernet} {
@@ -127,33 +160,11 @@ func (t Topology) Fabric() Fabric {
 	return ""
 }
 
-// Inherited is one of NCCL's variables that a server gets without the campaign's asking.
-type Inherited struct {
-	Name   string `json:"name"`
-	Value  string `json:"value"`
-	Source string `json:"source"` // FromEnvironment, or the path of an nccl.conf
-
-	// NCCL_CONF_FILE took the place of ~/.nccl.conf in 2.23. These hold only until Facts.Settle.
-	OnlyNew bool `json:"only_new,omitempty"`
-	OnlyOld bool `json:"only_old,omitempty"`
+// Adapters returns those of the fastest fabric that are up.
+func (t Topology) Adapters() []NIC {
+	fabric := t.Fabric()
+	return slices.DeleteFunc(slices.Clone(t.NICs), func(n NIC) bool { return n.Fabric != fabric || n.Down })
 }
-
-// Settle drops the settings of a file that this version of NCCL does not read. An unknown one counts as new.
-func (f *Facts) Settle() {
-	var minor int
-	_, err := fmt.Sscanf(f.NCCLVersion, "2.%d", &minor)
-	old := err == nil && minor < 23
-	var kept []Inherited
-	for _, v := range f.Inherited {
-		if old && !v.OnlyNew || !old && !v.OnlyOld {
-			kept = append(kept, Inherited{Name: v.Name, Value: v.Value, Source: v.Source})
-		}
-	}
-	f.Inherited = kept
-}
-
-// FromEnvironment is the source of what the host's shell, its setup or an image exports. Unlike a file's setting, unset removes it.
-const FromEnvironment = "environment"
 
 // variables gives what expressions can see of a node's topology. Unknown facts are left out.
 func (t Topology) variables() map[string]any {
@@ -181,7 +192,7 @@ func (t Topology) variables() map[string]any {
 	}
 	if fabric := t.Fabric(); fabric != "" {
 		vars["nic.fabric"] = string(fabric)
-		vars["nic.count"] = len(slices.DeleteFunc(slices.Clone(t.NICs), func(n NIC) bool { return n.Fabric != fabric || n.Down }))
+		vars["nic.count"] = len(t.Adapters())
 	}
 	return vars
 }

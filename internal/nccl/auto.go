@@ -150,7 +150,7 @@ func (c Comm) adviseNetwork(a *Advice) {
 		}
 		a.offer(queuePairs, "several queue pairs spread a connection over the fabric's routes", "4")
 		a.bet("more queue pairs", queuePairs, "4")
-		if len(slices.DeleteFunc(slices.Clone(c.Topology.NICs), func(n host.NIC) bool { return n.Fabric != fabric || n.Down })) > 1 {
+		if len(c.Topology.Adapters()) > 1 {
 			a.offer(crossNIC, "on a fabric without rails, a ring may leave and enter by different adapters", "1")
 		}
 	}

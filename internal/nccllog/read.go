@@ -22,16 +22,23 @@ var (
 // reading gathers a Summary over the logs of all ranks.
 type reading struct {
 	Summary
-	routes map[[4]string]Transport // by the rank and device of both ends
-	ready  bool                    // some communicator of several ranks got through its start-up, in a log that lacks no line
-	naming bool                    // such a log has lines of the subsystem ENV, which a wrapper may have switched off
-	plugin bool                    // a network plugin was loaded, which reads the adapters' variables itself
+	routes map[[4]string]route // by the rank and device of both ends
+	ready  bool                // some communicator of several ranks got through its start-up, in a log that lacks no line
+	naming bool                // such a log has lines of the subsystem ENV, which a wrapper may have switched off
+	plugin bool                // a network plugin was loaded, which reads the adapters' variables itself
+}
+
+// route is the way from one rank to another.
+type route struct {
+	via      Transport
+	node     int  // whose log said so
+	received bool // and that is the receiver's
 }
 
 // Summarize reads the logs of each node's ranks, and compares what NCCL read with the variables that it was given.
 // It returns nil if they hold nothing that it knows.
 func Summarize(nodes [][]Log, given map[string]string) *Summary {
-	r := reading{Summary: Summary{Read: map[string]string{}, Transports: map[Transport]int{}}, routes: map[[4]string]Transport{}}
+	r := reading{Summary: Summary{Read: map[string]string{}, Transports: map[Transport]int{}}, routes: map[[4]string]route{}}
 	for node, logs := range nodes {
 		for _, log := range logs {
 			r.readLog(node, log)
@@ -40,9 +47,7 @@ func Summarize(nodes [][]Log, given map[string]string) *Summary {
 			}
 		}
 	}
-	for _, transport := range r.routes {
-		r.Transports[transport]++
-	}
+	r.countRoutes(len(nodes))
 	slices.SortFunc(r.Detours, func(a, b Detour) int { return cmp.Or(a.Node-b.Node, slices.Compare(a.GPUs[:], b.GPUs[:])) })
 	if r.Version == "" && r.Ranks+len(r.routes)+len(r.Read) == 0 {
 		return nil
@@ -102,15 +107,28 @@ func (r *reading) connect(node int, m []string) {
 			via += direct
 		}
 	}
-	// Without NVLink only the receiving side uses GPUDirect, and that is how it should be.
-	ends := [4]string(m[1:5])
-	if r.routes[ends] != via+direct {
-		r.routes[ends] = via
+	// The receiver's word counts: without NVLink only that side uses GPUDirect, and that is how it should be.
+	ends, next := [4]string(m[1:5]), route{via, node, m[5] == "[receive] "}
+	if known := r.routes[ends]; next.received && !known.received || next.received == known.received && known.via != via+direct {
+		r.routes[ends] = next
 	}
 	if via == SHM && len(m[2]) < 4 {
 		a, b := number(m[2]), number(m[4])
 		if d := (Detour{node, [2]int{min(a, b), max(a, b)}}); !slices.Contains(r.Detours, d) {
 			r.Detours = append(r.Detours, d)
+		}
+	}
+}
+
+func (r *reading) countRoutes(nodes int) {
+	seen := map[route]bool{}
+	for _, way := range r.routes {
+		r.Transports[way.via]++
+		seen[way] = true
+	}
+	for node := range nodes {
+		if seen[route{IB, node, true}] && !seen[route{IBDirect, node, true}] {
+			r.NoDirect = append(r.NoDirect, node)
 		}
 	}
 }

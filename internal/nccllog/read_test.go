@@ -101,6 +101,24 @@ func TestEachReleasesFormat(t *testing.T) {
 	}
 }
 
+func TestGPUDirectIsJudgedWhereDataArrives(t *testing.T) {
+	const gdr = "/GDRDMA"
+	node := func(own, other int, send, receive string) []Log {
+		return []Log{{Text: info(fmt.Sprintf("Channel 00/0 : %d[0] -> %d[0] [send] via NET/IB/0%s\nChannel 00/0 : %[2]d[0] -> %[1]d[0] [receive] via NET/IB/0%[4]s\n",
+			own, other, send, receive))}}
+	}
+	for want, nodes := range map[string][][]Log{
+		"NET/IB/GDRDMA []":           {node(0, 1, "", gdr), node(1, 0, "", gdr)},
+		"NET/IB + NET/IB/GDRDMA [1]": {node(0, 1, gdr, gdr), node(1, 0, "", "")},
+		"NET/IB + NET/IB/GDRDMA [0]": {node(0, 1, "", ""), node(1, 0, gdr, gdr)},
+		"NET/IB [0 1]":               {node(0, 1, "", ""), node(1, 0, "", "")},
+	} {
+		if s := Summarize(nodes, nil); fmt.Sprint(s.Route(), " ", s.NoDirect) != want {
+			t.Errorf("got %s %v, want %s", s.Route(), s.NoDirect, want)
+		}
+	}
+}
+
 func TestHalfALineSaysNothing(t *testing.T) {
 	for _, release := range releases {
 		for cut := range len(release.log) {

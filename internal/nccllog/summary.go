@@ -34,10 +34,11 @@ type Summary struct {
 	NVLS       int               `json:"nvls_channels,omitempty"`
 	Transports map[Transport]int `json:"transports,omitempty"` // how many pairs of ranks use each
 	Detours    []Detour          `json:"detours,omitempty"`
-	Read       map[string]string `json:"read,omitempty"`    // the variables that NCCL says it read
-	Unread     []string          `json:"unread,omitempty"`  // those of the campaign that it would have named, and did not
-	Misread    []string          `json:"misread,omitempty"` // those of the campaign that it read with another value
-	Mix        []Call            `json:"mix,omitempty"`     // only where COLL was logged; the most frequent first
+	NoDirect   []int             `json:"no_gpudirect,omitempty"` // the nodes that receive over NET/IB, and never with GPUDirect
+	Read       map[string]string `json:"read,omitempty"`         // the variables that NCCL says it read
+	Unread     []string          `json:"unread,omitempty"`       // those of the campaign that it would have named, and did not
+	Misread    []string          `json:"misread,omitempty"`      // those of the campaign that it read with another value
+	Mix        []Call            `json:"mix,omitempty"`          // only where COLL was logged; the most frequent first
 }
 
 // Detour is two GPUs of one node, by nvidia-smi's numbers, that exchange data through SHM.

@@ -90,8 +90,7 @@ func (t table) nvswitch() *bool {
 			case path == "":
 				return nil
 			case path.NVLink():
-				links, _ := strconv.Atoi(string(path[2:]))
-				sum += links
+				sum += path.NVLinks()
 			case a != b:
 				unlinked = true
 			}

@@ -50,11 +50,11 @@ func Merge(t, more host.Topology) host.Topology {
 		seats = more.GPUs
 	}
 	for _, s := range seats {
-		a, b := seatOf(t, s.Index), seatOf(more, s.Index)
+		a, b := t.Seat(s.Index), more.Seat(s.Index)
 		seat := host.Seat{Index: s.Index, BusID: cmp.Or(a.BusID, b.BusID), NUMA: cmp.Or(a.NUMA, b.NUMA)}
 		seat.Link, seat.Best, seat.Lanes = either(a.Link, b.Link), either(a.Best, b.Best), cmp.Or(a.Lanes, b.Lanes)
 		for _, peer := range seats {
-			i, j := position(t, peer.Index), position(more, peer.Index)
+			i, j := t.Position(peer.Index), more.Position(peer.Index)
 			seat.Peers = append(seat.Peers, cmp.Or(at(a.Peers, i), at(b.Peers, j)))
 			if a.P2P != nil || b.P2P != nil {
 				seat.P2P = append(seat.P2P, cmp.Or(at(a.P2P, i), at(b.P2P, j)))
@@ -71,12 +71,6 @@ func Merge(t, more host.Topology) host.Topology {
 func either(a, b host.PCIe) host.PCIe {
 	return host.PCIe{Generation: cmp.Or(a.Generation, b.Generation), Width: cmp.Or(a.Width, b.Width)}
 }
-
-func position(t host.Topology, index int) int {
-	return slices.IndexFunc(t.GPUs, func(s host.Seat) bool { return s.Index == index })
-}
-
-func seatOf(t host.Topology, index int) host.Seat { return at(t.GPUs, position(t, index)) }
 
 func nicNamed(t host.Topology, name string) int {
 	return slices.IndexFunc(t.NICs, func(n host.NIC) bool { return n.Name == name })

@@ -1,0 +1,107 @@
+package analysis
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/nccllog"
+	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/space"
+)
+
+func TestFallbacks(t *testing.T) {
+	const shm, socket = nccllog.SHM, nccllog.NetSocket
+	for _, c := range []struct {
+		nodes         int
+		path          host.Path
+		fabric        host.Fabric
+		env           string
+		baseline, via nccllog.Transport
+		want          string
+	}{
+		{1, "NV18", "", "", "", shm, "between GPUs 0 and 1, although their path (NV18)"},
+		{1, "PIX", "", "", "", shm, "(PIX)"},
+		{1, "NODE", "", "", "", shm, ""},
+		{1, "NODE", "", "NCCL_P2P_LEVEL=PHB", "", shm, "(NODE)"},
+		{1, "SYS", "", "NCCL_P2P_LEVEL=3", "", shm, ""},
+		{1, "SYS", "", "NCCL_P2P_LEVEL=4", "", shm, "(SYS)"},
+		{1, "PIX", "", "NCCL_P2P_LEVEL=NVL", "", shm, ""},
+		{1, "PIX", "", "NCCL_P2P_LEVEL=NVB", "", shm, ""},
+		{1, "NV18", "", "NCCL_P2P_LEVEL=LOC", "", shm, ""},
+		{1, "NV18", "", "NCCL_P2P_DISABLE=1", nccllog.P2P, shm, ""},
+		{1, "", "", "", "", shm, ""},
+		{1, "", "", "NCCL_P2P_LEVEL=SYS", "", shm, "although NCCL_P2P_LEVEL is SYS"},
+		{1, "", "", "", nccllog.P2P, shm, "which the baseline did not"},
+		{1, "SYS", "", "", "", socket, "--ipc=host"},
+		{1, "SYS", "", "NCCL_SHM_DISABLE=1", "", socket, ""},
+		{2, "PIX", host.InfiniBand, "", "", socket, "from RDMA to sockets"},
+		{2, "PIX", host.InfiniBand, "NCCL_IB_DISABLE=1", "", socket, ""},
+		{2, "PIX", host.Ethernet, "", "", socket, ""},
+		{2, "PIX", host.RoCE, "", "", nccllog.IB, "without GDRDMA) on every node"},
+		{2, "PIX", host.RoCE, "", "", nccllog.IBDirect, ""},
+		{2, "PIX", host.RoCE, "NCCL_NET_GDR_LEVEL=LOC", nccllog.IBDirect, nccllog.IB, ""},
+		{2, "SYS", host.RoCE, "", "", nccllog.IB, ""},
+		{2, "", host.RoCE, "", nccllog.IBDirect, nccllog.IB, "without GDRDMA"},
+	} {
+		r := onNodes(c.nodes, c.path, c.fabric)
+		over := func(via nccllog.Transport) record.Outcome {
+			s := &nccllog.Summary{Ranks: 2 * c.nodes, Nodes: c.nodes, Transports: map[nccllog.Transport]int{via: 2}}
+			if via == shm {
+				s.Detours = []nccllog.Detour{{GPUs: [2]int{0, 1}}}
+			} else if via == nccllog.IB {
+				s.NoDirect = []int{0, 1}
+			}
+			return record.Outcome{NCCL: s}
+		}
+		if c.baseline != "" {
+			add(r, record.Trial{Phase: record.Baseline, Outcome: over(c.baseline)}, nil)
+		}
+		name, value, _ := strings.Cut(c.env, "=")
+		trial := record.Trial{Number: 2, Config: space.Config{Env: map[string]space.Value{name: space.Scalar(value)}}, Outcome: over(c.via)}
+		if got := strings.Join(Fallbacks(r, trial), "\n"); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestOneNodeCanSlowAll(t *testing.T) {
+	for want, c := range map[string]struct {
+		nics []host.NIC // of the second node
+		nccl nccllog.Summary
+	}{
+		"without GDRDMA) on node 1;": {
+			[]host.NIC{{Fabric: host.InfiniBand}},
+			nccllog.Summary{Transports: map[nccllog.Transport]int{nccllog.IB: 1, nccllog.IBDirect: 1}, NoDirect: []int{1}},
+		},
+		"node 1 has no RDMA adapter that is up": {
+			[]host.NIC{{Fabric: host.InfiniBand, Down: true}},
+			nccllog.Summary{Transports: map[nccllog.Transport]int{nccllog.NetSocket: 2}},
+		},
+		"": {nil, nccllog.Summary{Transports: map[nccllog.Transport]int{nccllog.NetSocket: 2}}},
+	} {
+		r := onNodes(2, "PIX", host.InfiniBand)
+		r.Slots[0].Nodes[1].Topology.NICs = c.nics
+		if got := strings.Join(Fallbacks(r, record.Trial{Outcome: record.Outcome{NCCL: &c.nccl}}), "\n"); (got == "") != (want == "") || !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestSocketsToNodesThatRayBroughtAreNoFallback(t *testing.T) {
+	r := onNodes(1, "PIX", host.Ethernet)
+	r.Slots[0].Nodes[0].GPUs = make([]host.GPU, 2)
+	for ranks, want := range map[int]int{2: 1, 4: 0} {
+		s := &nccllog.Summary{Ranks: ranks, Nodes: 2, Transports: map[nccllog.Transport]int{nccllog.NetSocket: 2}}
+		if got := Fallbacks(r, record.Trial{Outcome: record.Outcome{NCCL: s}}); len(got) != want {
+			t.Errorf("%d ranks on 2 GPUs: %q", ranks, got)
+		}
+	}
+}
+
+func TestAPluginsVariableIsNotCalledIdle(t *testing.T) {
+	s := &nccllog.Summary{Unread: []string{"NCCL_FASTRAK_NUM_FLOWS", "NCCL_IB_TC"}}
+	if got := Ignored(record.Trial{Outcome: record.Outcome{NCCL: s}}); len(got) != 1 || !strings.Contains(got[0], "NCCL_IB_TC") {
+		t.Errorf("got %q", got)
+	}
+}
