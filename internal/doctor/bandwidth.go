@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -48,7 +47,8 @@ type Link struct {
 	Backend  string            `json:"backend,omitempty"`
 	BusGBs   float64           `json:"bus_gb_s,omitempty"`
 	UsualGBs float64           `json:"usual_gb_s,omitempty"` // of its peers, if it has any
-	Slow     bool              `json:"slow,omitempty"`
+	RatedGBs float64           `json:"rated_gb_s,omitempty"` // of its hardware in one direction, if that is known
+	Slow     bool              `json:"slow,omitempty"`       // beside its peers
 	// WorksWith is the setting under which a link that failed passed.
 	WorksWith string `json:"works_with,omitempty"`
 
@@ -70,6 +70,11 @@ func (r *Report) Measure(ctx context.Context, p Prober, progress func(Link)) {
 	nodes.Wait()
 	r.Links = m.judged(ctx, slices.Concat(within...))
 	r.Links = append(r.Links, m.judged(ctx, m.nodePairs(ctx))...)
+	for i, f := range r.Findings {
+		if f.Fix == testP2P && slices.ContainsFunc(r.within(f.Host), func(l Link) bool { return l.Status != collective.Unable }) {
+			r.Findings[i].Fix = "" // it has just been done
+		}
+	}
 	r.Findings = append(r.Findings, r.explain()...)
 }
 
@@ -122,16 +127,13 @@ func (m measuring) gpuPairs(ctx context.Context, node int) (links []Link) {
 		env = nil
 	}
 	gpus := free(f)
-	place := func(index int) int {
-		return slices.IndexFunc(f.GPUs, func(g host.GPU) bool { return g.Index == index })
-	}
 	for distance := 1; distance < len(gpus); distance++ {
 		for i := 0; i+distance < len(gpus) && ctx.Err() == nil; i++ {
 			a, b := gpus[i], gpus[i+distance]
-			l := Link{Hosts: []string{m.Nodes[node].Name}, GPUs: []int{a, b}, Path: string(f.Topology.GPUs[place(a)].Peers[place(b)])}
+			l := Link{Hosts: []string{m.Nodes[node].Name}, GPUs: []int{a, b}, Path: string(f.Topology.Path(a, b)), RatedGBs: pairRating(f.Topology, a, b)}
 			l.attempt = Attempt{Parties: []Party{m.party(node, a, b)}, Env: env, Spec: collective.Spec{Ranks: 2}}
 			if l.Path != "" {
-				l.kind = fmt.Sprint(l.Path, f.GPUs[place(a)].Name, f.GPUs[place(b)].Name)
+				l.kind = fmt.Sprint(l.Path, f.GPUs[f.Topology.Position(a)].Name, f.GPUs[f.Topology.Position(b)].Name)
 			}
 			if hopeless(links, l.Path) {
 				continue
@@ -170,7 +172,7 @@ func (m measuring) nodePairs(ctx context.Context) (links []Link) {
 			}
 			l := Link{Hosts: []string{first.Name, second.Name}, kind: "nodes"}
 			if fabric := first.Facts.Topology.Fabric(); fabric == second.Facts.Topology.Fabric() {
-				l.Path = string(fabric)
+				l.Path, l.RatedGBs = string(fabric), min(networkRating(first.Facts.Topology, a.GPUs), networkRating(second.Facts.Topology, b.GPUs))
 			}
 			l.attempt = Attempt{Parties: []Party{a, b}, Spec: collective.Spec{Ranks: 2 * max(1, len(a.GPUs))}}
 			fallback := ""
@@ -247,32 +249,4 @@ func (m measuring) probe(ctx context.Context, l Link) Link {
 		l.BusGBs = result.Figures[0].BusGBs
 	}
 	return l
-}
-
-// slowShare of its peers' speed is well below what noise gives, and above what half the lanes give.
-const slowShare = 0.7
-
-// judged marks the slow links. Each gets a second chance, since one probe can meet a passing load.
-func (m measuring) judged(ctx context.Context, links []Link) []Link {
-	compare(links)
-	for i, l := range links {
-		if l.Slow && ctx.Err() == nil {
-			links[i].BusGBs = max(l.BusGBs, m.probe(ctx, l).BusGBs)
-		}
-	}
-	compare(links)
-	return links
-}
-
-// compare takes the upper quartile for usual: one bad GPU of four is in half the pairs, and one node of three in two thirds.
-func compare(links []Link) {
-	for i, l := range links {
-		peers := slices.DeleteFunc(slices.Clone(links), func(p Link) bool { return p.kind != l.kind || p.Backend != l.Backend || p.BusGBs == 0 })
-		if l.kind == "" || l.BusGBs == 0 || len(peers) < 2 {
-			continue
-		}
-		slices.SortFunc(peers, func(a, b Link) int { return cmp.Compare(b.BusGBs, a.BusGBs) })
-		links[i].UsualGBs = peers[(len(peers)-1)/4].BusGBs
-		links[i].Slow = l.BusGBs < slowShare*links[i].UsualGBs
-	}
 }

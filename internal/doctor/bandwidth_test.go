@@ -17,7 +17,7 @@ type fabric func(a Attempt) float64
 func (fabric) Sets(int, string) bool { return false }
 
 func (f fabric) Probe(_ context.Context, a Attempt) (collective.Result, error) {
-	speed := 40 * f(a)
+	speed := 60 * f(a)
 	if gpus := a.Parties[0].GPUs; len(a.Parties) > 1 || gpus[0]/2 != gpus[1]/2 {
 		speed /= 4 // a longer path is slower, and that is no fault
 	}
@@ -51,7 +51,7 @@ func TestMeasure(t *testing.T) {
 		want   string
 		fabric fabric
 	}{
-		{"", func(a Attempt) float64 { return share(a.uses(1), 0.85) }},
+		{"", func(a Attempt) float64 { return share(a.uses(1), 0.9) }},
 		{"", func(a Attempt) float64 {
 			if !a.uses(0, 0, 1) || met {
 				return 1
@@ -60,7 +60,7 @@ func TestMeasure(t *testing.T) {
 			return 0.2
 		}},
 		{"slow-gpu b: GPU 2 is slow", func(a Attempt) float64 { return share(a.uses(1, 2), 0.5) }},
-		{"slow-link a: a link is slow: GPUs 0 and 1 (PIX) reach 20.0 GB/s, and their peers 40.0", func(a Attempt) float64 { return share(a.uses(0, 0, 1), 0.5) }},
+		{"slow-link a: a link is slow: GPUs 0 and 1 (PIX) reach 30.0 GB/s, and their peers 60.0", func(a Attempt) float64 { return share(a.uses(0, 0, 1), 0.5) }},
 		{"slow-node c: all its pairs", func(a Attempt) float64 { return share(inside(a) && a.uses(2), 0.5) }},
 		{"slow-node b: it is slow with the other hosts", func(a Attempt) float64 { return share(!inside(a) && a.uses(1), 0.3) }},
 		{"slow-link a link is slow: a and c (infiniband)", func(a Attempt) float64 { return share(a.uses(0) && a.uses(2), 0.3) }},
@@ -78,6 +78,54 @@ func TestMeasure(t *testing.T) {
 		if got := describe(r.Findings); !strings.Contains(got, tt.want) || len(r.Findings) != min(1, len(tt.want)) {
 			t.Errorf("want %q, got:\n%s", tt.want, got)
 		}
+	}
+}
+
+func TestLinksThatAreAllSlowAreHeldToTheirRating(t *testing.T) {
+	adapter := func(fabric host.Fabric, gbits int) func(*host.Facts) {
+		return func(f *host.Facts) { f.Topology.NICs[0].Fabric, f.Topology.NICs[0].Gbits = fabric, gbits }
+	}
+	for _, tt := range []struct {
+		want           string
+		equip          func(*host.Facts)
+		within, across float64
+	}{
+		{"", adapter(host.InfiniBand, 400), 1, 1},
+		{"", adapter(host.InfiniBand, 0), 1, 0.01},
+		{"", func(f *host.Facts) { f.Topology.GPUs[0].Best.Generation, f.Topology.GPUs[2].Link.Width = 0, 0 }, 1, 0.01},
+		{"problem below-rating a link is far below its rating: a and b (infiniband) reach 3.0 GB/s of 50", adapter(host.InfiniBand, 400), 1, 0.2},
+		{"note below-rating a link is far below its rating: a and b (ethernet) reach 1.5 GB/s of 25", adapter(host.Ethernet, 200), 1, 0.1},
+		{"note below-rating a: 4 links are far below their rating: GPUs 1 and 2 (SYS) reach 7.5 GB/s of 64", func(*host.Facts) {}, 0.5, 1},
+		{"problem below-rating a: 6 links are far below their rating: GPUs 0 and 1 (NV6) reach 15.0 GB/s of 150", linkAll, 0.25, 1},
+	} {
+		nodes := []Node{healthy("a"), healthy("b")}
+		for _, n := range nodes {
+			tt.equip(n.Facts)
+		}
+		r := Examine(nodes)
+		r.Measure(t.Context(), fabric(func(a Attempt) float64 {
+			if len(a.Parties) > 1 {
+				return tt.across
+			} else if gpus := a.Parties[0].GPUs; nodes[0].Facts.Topology.Path(gpus[0], gpus[1]).NVLink() && gpus[0]/2 != gpus[1]/2 {
+				return 4 * tt.within // no path is longer
+			}
+			return tt.within
+		}), func(Link) {})
+		got := describe(slices.DeleteFunc(r.Findings, func(f Finding) bool { return f.Check != "below-rating" }))
+		if (got == "") != (tt.want == "") || !strings.HasPrefix(got, tt.want) {
+			t.Errorf("want %q, got:\n%s", tt.want, got)
+		}
+	}
+}
+
+func TestProbesAreNotAdvisedOnceTheyHaveRun(t *testing.T) {
+	n := healthy("a")
+	n.Facts.Health.Virtual = true
+	r := Examine([]Node{n})
+	before := describe(r.Findings)
+	r.Measure(t.Context(), fabric(func(Attempt) float64 { return 1 }), func(Link) {})
+	if after := describe(r.Findings); !strings.Contains(before, "--bandwidth") || strings.Contains(after, "--bandwidth") {
+		t.Errorf("before:\n%s\nafter:\n%s", before, after)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/nccl"
 )
 
 // A check looks at one node.
@@ -34,6 +35,7 @@ var checks = []check{
 	{"throttle", true, throttled},
 	{"power-limit", true, powerLimits},
 	{"nccl-version", false, ncclVersion},
+	{"nccl-misread", false, misread},
 }
 
 func (c check) on(n Node) []Finding {
@@ -87,6 +89,16 @@ func ncclVersion(f *host.Facts) []Finding {
 		return nil
 	}
 	return one(Unknown, "no NCCL was found", "name the engine's interpreter with --python")
+}
+
+func misread(f *host.Facts) (found []Finding) {
+	for _, v := range inForce(f) {
+		if detail := nccl.ParseRelease(f.NCCLVersion).Misreading(v.Name, v.Value); detail != "" {
+			// Its advice is a sentence of its own, or a question after a semicolon.
+			found = append(found, passOn(Problem, fmt.Sprintf("%s=%s is inherited (%s): %s", v.Name, v.Value, v.Source, strings.Replace(detail, ". Write", "; write", 1))))
+		}
+	}
+	return found
 }
 
 func hasRDMA(f *host.Facts) bool {

@@ -55,6 +55,12 @@ func TestChecks(t *testing.T) {
 		spoil func(f *host.Facts)
 	}{
 		{"", func(*host.Facts) {}},
+		{"problem nccl-misread a: NCCL_BUFFSIZE=8M is inherited (/etc/nccl.conf): NCCL silently reads NCCL_BUFFSIZE=8M as 8 bytes; write the bytes", func(f *host.Facts) {
+			f.Inherited = []host.Inherited{
+				{Name: "NCCL_P2P_LEVEL", Value: "SYS", Source: host.FromEnvironment},
+				{Name: "NCCL_P2P_LEVEL", Value: "sys", Source: "/etc/nccl.conf"}, {Name: "NCCL_BUFFSIZE", Value: "8M", Source: "/etc/nccl.conf"},
+			}
+		}},
 		{"problem pcie-link a: GPUs 1, 3: the PCIe link is narrowed to x8 of x16", func(f *host.Facts) { f.Topology.GPUs[1].Link.Width, f.Topology.GPUs[3].Link.Width = 8, 8 }},
 		{"problem pcie-link a: GPU 1: the PCIe slot gives x4", func(f *host.Facts) { f.Topology.GPUs[1].Link.Width, f.Topology.GPUs[1].Best.Width = 4, 4 }},
 		{"problem pcie-link a: GPU 2: the PCIe slot allows generation 3", func(f *host.Facts) { f.Topology.GPUs[2].Best.Generation = 3 }},
@@ -106,7 +112,7 @@ func TestChecks(t *testing.T) {
 		} else if tt.want != "" && report.Findings[0].Fix == "" {
 			t.Errorf("no fix for %s", got)
 		}
-		ownedByPlan := slices.ContainsFunc([]string{"setup", "no-gpu", "open-files"}, func(id string) bool { return strings.Contains(tt.want, id) })
+		ownedByPlan := slices.ContainsFunc([]string{"setup", "no-gpu", "open-files", "nccl-misread"}, func(id string) bool { return strings.Contains(tt.want, id) })
 		if quick := Quick([]Node{n}); (len(quick) == 1) != (strings.HasPrefix(tt.want, "problem") && !ownedByPlan) {
 			t.Errorf("%q: a plan would warn of %q", tt.want, quick)
 		}

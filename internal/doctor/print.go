@@ -51,13 +51,9 @@ func (r *Report) Print(out io.Writer) {
 	}
 }
 
-var interconnects = map[host.Interconnect]string{
-	host.PCIeOnly: "PCIe only", host.NVLinkPairs: "NVLink between some", host.NVLinkMesh: "NVLink between all", host.NVSwitch: "NVSwitch",
-}
-
 func printNode(out io.Writer, n Node) {
 	f, t := n.Facts, n.Facts.Topology
-	fmt.Fprintf(out, "%s: %s\n", n.Name, joined(f.Hardware(), interconnects[t.Interconnect(0)]))
+	fmt.Fprintf(out, "%s: %s\n", n.Name, joined(f.Hardware(), t.Interconnect(0).Words()))
 	line := func(label, text string) {
 		if text != "" {
 			fmt.Fprintf(out, "  %s: %s\n", label, text)

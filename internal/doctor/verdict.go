@@ -1,12 +1,14 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/collective"
 	"github.com/ringtune/ringtune/internal/diagnose"
+	"github.com/ringtune/ringtune/internal/host"
 )
 
 func (l Link) name() string {
@@ -52,7 +54,7 @@ func (r *Report) explain() (found []Finding) {
 			continue
 		}
 		links := r.within(n.Name)
-		own := slices.Concat(brokenP2P(links), failures(links), slowGPUs(links), uncompared(links))
+		own := slices.Concat(brokenP2P(links), failures(links), slowGPUs(links), belowRating(links), uncompared(links))
 		if idle := len(free(n.Facts)); idle < len(n.Facts.GPUs) {
 			own = append(own, Finding{
 				Check: "bandwidth", Level: Unknown, Fix: "try again when they are free",
@@ -66,7 +68,7 @@ func (r *Report) explain() (found []Finding) {
 			found = append(found, f)
 		}
 	}
-	return slices.Concat(found, failures(across), slowNodes(across), uncompared(across))
+	return slices.Concat(found, failures(across), slowNodes(across), belowRating(across), uncompared(across))
 }
 
 func names(links []Link) string {
@@ -149,8 +151,6 @@ func failures(links []Link) (found []Finding) {
 	return found
 }
 
-func slow(l Link) bool { return l.Slow }
-
 // culprit reports whether the links of one GPU or node are several and all slow, as far as they could be compared.
 func culprit(links []Link) bool {
 	compared := where(links, func(l Link) bool { return l.UsualGBs > 0 })
@@ -177,7 +177,7 @@ func slowGPUs(links []Link) (found []Finding) {
 	for _, index := range gpusOf(links) {
 		has := func(l Link) bool { return slices.Contains(l.GPUs, index) }
 		// A narrow PCIe link does not slow NVLink.
-		own, overPCIe := where(links, has), where(links, func(l Link) bool { return has(l) && !strings.HasPrefix(l.Path, "NV") })
+		own, overPCIe := where(links, has), where(links, func(l Link) bool { return has(l) && !overNVLink(l) })
 		if culprit(own) || culprit(overPCIe) {
 			found = append(found, Finding{Check: "slow-gpu", Level: Problem, GPUs: []int{index}, Text: fmt.Sprintf("GPU %d is slow with its peers: %s", index, slowness(own)), Fix: fix})
 			rest = slices.DeleteFunc(rest, has)
@@ -219,8 +219,40 @@ func slowNodes(links []Link) (found []Finding) {
 	return found
 }
 
+// belowRating finds what no comparison can: links that are all equally slow, or alone of their kind.
+// Over PCIe and sockets that is a note, since some sound hosts do no better.
+func belowRating(links []Link) (found []Finding) {
+	for _, medium := range []struct {
+		has   func(Link) bool
+		level Level
+		fix   string
+	}{
+		{overNVLink, Problem, "NCCL may not be using NVLink; look at nvidia-smi nvlink --status, and at the inherited NCCL settings"},
+		{func(l Link) bool { return l.GPUs != nil && !overNVLink(l) }, Note, "check ACS and the IOMMU, and compare with NCCL_P2P_DISABLE=1, since some CPUs forward P2P slowly"},
+		{func(l Link) bool { return l.GPUs == nil && l.Path != string(host.Ethernet) }, Problem, "NCCL may be using sockets or host memory; check NCCL_IB_HCA, libibverbs and nvidia-peermem, and the fabric with ib_write_bw"},
+		{func(l Link) bool { return l.Path == string(host.Ethernet) }, Note, "name the fastest interface in NCCL_SOCKET_IFNAME, and search the socket threads with search.nccl: auto"},
+	} {
+		group := where(where(links, weak), medium.has)
+		if len(group) == 0 {
+			continue
+		}
+		worst := slices.MinFunc(group, func(a, b Link) int { return cmp.Compare(a.BusGBs/a.RatedGBs, b.BusGBs/b.RatedGBs) })
+		subject := "a link is far below its rating"
+		if len(group) > 1 {
+			subject = fmt.Sprintf("%d links are far below their rating", len(group))
+		}
+		found = append(found, Finding{
+			Check: "below-rating", Level: medium.level, GPUs: gpusOf(group), Fix: medium.fix,
+			Text: fmt.Sprintf("%s: %s reach %.1f GB/s of %.0f", subject, worst.name(), worst.BusGBs, worst.RatedGBs),
+		})
+	}
+	return found
+}
+
+func overNVLink(l Link) bool { return host.Path(l.Path).NVLink() }
+
 func uncompared(links []Link) []Finding {
-	alone := where(links, func(l Link) bool { return l.BusGBs > 0 && l.UsualGBs == 0 })
+	alone := where(links, func(l Link) bool { return l.BusGBs > 0 && l.UsualGBs == 0 && !weak(l) })
 	if len(alone) == 0 {
 		return nil
 	}
