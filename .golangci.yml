@@ -207,6 +207,8 @@ linters:
           list-mode: lax
           files: ["**/internal/sim/*.go", "!$test"]
           deny: *module
+          allow:
+            - github.com/ringtune/ringtune/internal/host$
         test-helpers:
           list-mode: lax
           files: ["**/cmd/ringtune/*.go", "!$test"]

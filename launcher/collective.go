@@ -23,15 +23,7 @@ import (
 // Screen runs collectives on all the slot's nodes at once, in the environment that a job's server would have.
 // It takes the run's lease, and goes by its idea of a free GPU. An error means that the harness or the host broke, or that ctx ended.
 func (s *Slot) Screen(ctx context.Context, job Job, spec collective.Spec) (collective.Result, error) {
-	began, server := time.Now(), s.options.Server
-	if spec.Ranks == 0 {
-		if spec.Ranks = server.Ranks(job.Config); len(s.nodes) > 1 {
-			spec.Ranks = server.GPUs(job.Config)
-		}
-		if spec.GPUs != nil {
-			spec.Ranks = len(spec.GPUs) * len(s.nodes)
-		}
-	}
+	began := time.Now()
 	run, err := collective.New(spec, len(s.nodes))
 	if err != nil {
 		return unable("", err.Error()), nil

@@ -43,7 +43,7 @@ func TestAProbeHasEachNodesEnvironment(t *testing.T) {
 	t.Parallel()
 	own := map[string]host.Setting{"NCCL_IB_HCA": {Kind: "text", Text: "mlx5_2"}}
 	slot, c, _ := fakePython(t, "env; say loaded; say done", host.Endpoint{Name: "a"}, host.Endpoint{Name: "b", Env: own})
-	result, err := slot.Screen(t.Context(), Job{Config: c}, collective.Spec{GPUs: []int{5}})
+	result, err := slot.Screen(t.Context(), Job{Config: c}, collective.Spec{Ranks: 2, GPUs: []int{5}})
 	if err != nil || result.Status != collective.OK || result.Ranks != 2 {
 		t.Fatal(result.Status, result.Evidence, err)
 	}
@@ -62,7 +62,7 @@ func TestAProbeThatFailsOnOneNodeIsEndedOnAll(t *testing.T) {
 		`[ $rank = 0 ] || exit 1; say loaded; sleep 600`:                collective.Unable,
 	} {
 		slot, c, dir := fakePython(t, body, host.Endpoint{Name: "a"}, host.Endpoint{Name: "b"})
-		spec := collective.Spec{Timeout: time.Hour}
+		spec := collective.Spec{Ranks: 2, Timeout: time.Hour}
 		if want == collective.Hang {
 			spec.Timeout = 2 * time.Second
 		}
@@ -79,7 +79,7 @@ func TestAnInterruptedProbeSaysNothing(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
-		_, err := slot.Screen(ctx, Job{Config: c}, collective.Spec{})
+		_, err := slot.Screen(ctx, Job{Config: c}, collective.Spec{Ranks: 2})
 		ended <- err
 	}()
 	testkit.Eventually(t, "it has begun", func() bool {
@@ -98,7 +98,7 @@ func TestAProbeNeverRunsAWrapperScript(t *testing.T) {
 		slot, c, dir := fakePython(t, "", host.Endpoint{})
 		c.Command = append([]string{filepath.Join(dir, command[0])}, command[1:]...)
 		testkit.Write(t, c.Command[0], "#!/bin/sh\ntouch ran\n")
-		result, err := slot.Screen(t.Context(), Job{Config: c}, collective.Spec{})
+		result, err := slot.Screen(t.Context(), Job{Config: c}, collective.Spec{Ranks: 2})
 		if _, absent := os.Stat(dir + "/ran"); err != nil || result.Status != collective.Unable || absent == nil {
 			t.Errorf("%s: %s (%s), %v", command, result.Status, result.Evidence, err)
 		}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/host"
 )
 
@@ -28,7 +27,7 @@ func (p *page) topology(nodes []node) {
 				numa[*seat.NUMA] = true
 			}
 		}
-		between := cmp.Or(analysis.Interconnects[t.Interconnect(0)], only(len(n.GPUs) > 1, "not known"))
+		between := cmp.Or(t.Interconnect(0).Words(), only(len(n.GPUs) > 1, "not known"))
 		return []string{between, few(links, ", "), only(len(numa) > 0, strconv.Itoa(len(numa))), adapters(t.NICs), few(each(n.Inherited, inherited), "; ")}
 	}))
 	p.fold("The path between each two GPUs", func() {

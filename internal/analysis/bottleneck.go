@@ -181,11 +181,6 @@ func (s signs) communicationAdvice() []string {
 		"Exchange less: trade tensor parallelism for pipeline or data parallelism, if the model fits.")
 }
 
-// Interconnects has words for each way of joining GPUs.
-var Interconnects = map[host.Interconnect]string{
-	host.PCIeOnly: "PCIe only", host.NVLinkPairs: "NVLink in groups, and PCIe between those", host.NVLinkMesh: "NVLink", host.NVSwitch: "NVSwitch",
-}
-
 func (s signs) evidence() []string {
 	all := []string{}
 	add := func(known bool, format string, args ...any) {
@@ -195,7 +190,7 @@ func (s signs) evidence() []string {
 	}
 	add(s.power() >= 0, "each GPU drew %.0f W of %.0f W (%.0f%%)", s.watts, s.limit, 100*s.power())
 	add(s.busy >= 0, "utilisation was %.0f%%", s.busy)
-	add(s.interconnect != "", "the GPUs are joined by %s", Interconnects[s.interconnect])
+	add(s.interconnect != "", "the GPUs are joined by %s", s.interconnect.Words())
 	add(s.nccl.Route() != "", "NCCL used %s", s.nccl.Route())
 	add(s.queued >= 0, "%s requests waited on average", goal.Number(s.queued))
 	add(s.cache >= 0, "the KV cache peaked at %.0f%%", 100*s.cache)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -56,6 +57,7 @@ type fault struct {
 	text   string
 }
 
+// The orders of faults.
 const (
 	cannotRun = iota
 	wrongResult
@@ -101,9 +103,7 @@ func (r *Run) Command(p Place) (argv []string, env map[string]string) {
 	if len(r.logs) == 1 {
 		defaults["NCCL_SOCKET_IFNAME"], defaults["GLOO_SOCKET_IFNAME"] = "lo", "lo"
 	}
-	for name, value := range p.Defaults {
-		defaults[name] = value
-	}
+	maps.Copy(defaults, p.Defaults)
 	if r.spec.NCCLTests != "" {
 		return r.testsCommand(defaults), nil
 	}

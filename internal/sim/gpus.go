@@ -91,3 +91,13 @@ func readGPUs(dir string) gpuState {
 	}
 	return state
 }
+
+// replaceFile never lets a reader see half of the data. Unlike package durable it does
+// not wait for the disk, which at every step would set the server's speed.
+func replaceFile(path string, data []byte, mode os.FileMode) error {
+	temporary := fmt.Sprintf("%s.%d", path, os.Getpid())
+	if err := os.WriteFile(temporary, data, mode); err != nil {
+		return err
+	}
+	return os.Rename(temporary, path)
+}

@@ -3,6 +3,7 @@
 package engines
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,6 +45,7 @@ func probe(t *testing.T, nodes int, fault string, spec collective.Spec) collecti
 	}
 	slot := launcher.NewSlot([]host.Endpoint{{Name: "a"}, {Name: "b"}}[:nodes], launcher.Options{Server: engine.Server{Engine: engine.Find("vllm"), AppendArgs: true, Dir: dir}})
 	defer slot.Close()
+	spec.Ranks = cmp.Or(spec.Ranks, 4)
 	result, err := slot.Screen(t.Context(), launcher.Job{Config: config}, spec)
 	if err != nil {
 		t.Fatal(err)

@@ -1,0 +1,70 @@
+package collective
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// mark comes before each event in a probe's output.
+const mark = "ringtune-probe "
+
+// event is a line of JSON after the mark, from probe.py or from the script that runs nccl-tests.
+type event struct {
+	Event   string
+	Rank    int
+	Step    int // an index into the steps
+	Seconds float64
+	Text    string
+	Backend string
+	Version string
+}
+
+func (r *Run) readEvent(node int, text string) {
+	var e event
+	if json.Unmarshal([]byte(text), &e) != nil || e.Rank < 0 || e.Rank >= len(r.ranks) || e.Step < 0 || e.Step >= len(r.steps) {
+		return
+	}
+	if r.spec.NCCLTests != "" {
+		r.readTestsEvent(e)
+		return
+	}
+	p := &r.ranks[e.Rank]
+	fail := func(order int, status Status, what string) {
+		f := fault{order: order, status: status, rank: e.Rank, node: node, step: p.step, text: fmt.Sprintf("rank %d %s", e.Rank, what)}
+		if p.step != "" {
+			f.text += " in " + p.step
+		}
+		f.text += ": " + brief(e.Text)
+		r.faults = append(r.faults, f)
+	}
+	switch e.Event {
+	case "loaded":
+		if r.backend != "" && r.backend != "torch/"+e.Backend {
+			r.faults = append(r.faults, fault{order: cannotRun, status: Unable, rank: -1, node: node, text: "PyTorch sees GPUs on some nodes and none on others"})
+		}
+		p.loaded, p.step, r.backend, r.version = true, joining, "torch/"+e.Backend, e.Version
+		r.moves++
+	case "begin":
+		p.begun, p.step = e.Step+1, r.steps[e.Step].String()
+		r.moves++
+	case "timed":
+		if e.Seconds > 0 {
+			r.timings[r.steps[e.Step]] = append(r.timings[r.steps[e.Step]], e.Seconds)
+		}
+	case "done":
+		p.done, p.begun = true, len(r.steps)+1
+		r.moves++
+	case "stopped", "continued":
+		p.stopped = e.Event == "stopped"
+	case "unable":
+		r.faults = append(r.faults, fault{order: cannotRun, status: Unable, rank: -1, node: node, text: brief(e.Text)})
+	case "wrong":
+		fail(wrongResult, Wrong, "got a wrong result")
+	case "killed":
+		fail(killed, Crash, "was killed")
+	case "raised":
+		fail(raised, Crash, "failed")
+	case "exited":
+		fail(exited, Crash, "ended")
+	}
+}
