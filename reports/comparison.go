@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/goal"
@@ -15,6 +14,8 @@ import (
 
 // slightlyWorse is the least loss that is marked, unless confirming launches show that a smaller one is real.
 const slightlyWorse = 0.02
+
+const noFigure = "no figure"
 
 var comparedMetrics = []string{
 	"output_tok_s", "total_tok_s", "goodput_tok_s", "requests_s",
@@ -129,9 +130,9 @@ func (p *page) losses(levels []level) string {
 	case !compared:
 		return "The baseline was not measured on its host."
 	case worse == 0:
-		return "It is clearly worse in none of these figures."
+		return fmt.Sprintf("Trial %d is clearly worse in none of these figures.", p.v.Best.Number)
 	}
-	return fmt.Sprintf("It is **worse** in %s%s.", few(each(metrics, code), ", "), only(len(levels) > 1, fmt.Sprintf(", at %d of the %d levels", worse, len(levels))))
+	return fmt.Sprintf("Trial %d is **worse** in %s%s.", p.v.Best.Number, few(each(metrics, code), ", "), only(len(levels) > 1, fmt.Sprintf(", at %d of the %d levels", worse, len(levels))))
 }
 
 func (p *page) sides() []string {
@@ -171,27 +172,19 @@ func (p *page) levelTable(l level) {
 		shift, _ := p.shift(l, metric)
 		before, after := l.before.Figure(metric), l.after.Figure(metric)
 		if before+after != "" {
-			rows = append(rows, []string{code(metric), cmp.Or(before, only(p.won(), "no figure")), cmp.Or(after, "no figure"), shift})
+			rows = append(rows, []string{code(metric), cmp.Or(before, only(p.won(), noFigure)), cmp.Or(after, noFigure), shift})
 		}
 	}
 	p.block("### %s", prose(levelTitle(l.Measurement)))
 	p.wholeTable(slices.Concat([]string{"Metric"}, p.sides(), []string{"Change:"}), rows)
-}
-
-func (p *page) readings(levels []level) {
-	var rows [][]string
-	for _, l := range levels {
-		add := func(name, before, after string) {
-			if before+after != "" {
-				rows = append(rows, []string{only(len(levels) > 1, code(l.Name())), name, before, after})
-			}
-		}
-		add("each GPU", perGPU(l.before), perGPU(l.after))
-		for _, name := range record.EngineFigures {
-			add(code("engine."+name), l.before.EngineFigure(name), l.after.EngineFigure(name))
-		}
+	lacksLatency := func(r record.Result) bool {
+		return len(r.Metrics) > 0 && slices.ContainsFunc(p.metrics(), func(m string) bool {
+			return goal.IsLatency(m) && r.Figure(m) == "" && l.before.Figure(m)+l.after.Figure(m) != ""
+		})
 	}
-	p.table(append([]string{"Level", "Reading"}, each(p.sides(), func(side string) string { return strings.TrimSuffix(side, ":") })...), rows)
+	if lacksLatency(l.before) || lacksLatency(l.after) {
+		p.block("A latency has %s where the window ended before any request gave one. A longer `measure.warmup` or `measure.window` mends that.", noFigure)
+	}
 }
 
 // typical averages each metric over some launches of one configuration. The rest of a result is the last launch's.
@@ -220,31 +213,4 @@ func levelTitle(m goal.Measurement) string {
 		return fmt.Sprintf("%s at %v requests a second", m.Workload, m.Rate)
 	}
 	return fmt.Sprintf("%s at a concurrency of %d", m.Workload, m.Concurrency)
-}
-
-// perGPU gives the mean draw against the limit, with the rest of the readings.
-func perGPU(result record.Result) string {
-	var parts []string
-	for _, part := range []struct {
-		format string
-		figure func(i int) *float64
-	}{
-		{"%s W", func(i int) *float64 { return result.GPUs[i].PowerW }},
-		{"of %s W,", func(i int) *float64 { return result.GPUs[i].PowerLimitW }},
-		{"%s%% busy,", func(i int) *float64 { return result.GPUs[i].UtilizationPct }},
-		{"%s MiB,", func(i int) *float64 { return result.GPUs[i].MemoryMiB }},
-		{"%s MHz,", func(i int) *float64 { return result.GPUs[i].ClockMHz }},
-		{"%s °C", func(i int) *float64 { return result.GPUs[i].TemperatureC }},
-	} {
-		sum, n := 0.0, 0.0
-		for i := range result.GPUs {
-			if x := part.figure(i); x != nil {
-				sum, n = sum+*x, n+1
-			}
-		}
-		if n > 0 {
-			parts = append(parts, fmt.Sprintf(part.format, goal.Number(sum/n)))
-		}
-	}
-	return strings.TrimSuffix(strings.Join(parts, " "), ",")
 }

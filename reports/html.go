@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"html"
+	"regexp"
 	"slices"
 
 	"github.com/yuin/goldmark"
@@ -34,6 +35,9 @@ const htmlHead = `<!DOCTYPE html>
 <main>
 `
 
+// shortCode finds the code that fits a line of a phone, and so need never be broken.
+var shortCode = regexp.MustCompile(`<code>([^<]{1,36}</code>)`)
+
 // renderHTML returns the page as one file that needs no other, no network and no script.
 func renderHTML(r *record.Record) ([]byte, error) {
 	converter := goldmark.New( // it passes on no HTML that it finds in Markdown
@@ -48,8 +52,9 @@ func renderHTML(r *record.Record) ([]byte, error) {
 			return nil, fmt.Errorf("render the report: %w", err)
 		}
 	}
+	main := shortCode.ReplaceAll(body.Bytes(), []byte(`<code class="short">$1`))
 	title := plain.Line(r.Name) + only(r.Simulated, " (simulated)") + ": ringtune report"
-	return slices.Concat(fmt.Appendf(nil, htmlHead, html.EscapeString(title), stylesheet), body.Bytes(), []byte("</main>\n</body>\n</html>\n")), nil
+	return slices.Concat(fmt.Appendf(nil, htmlHead, html.EscapeString(title), stylesheet), main, []byte("</main>\n</body>\n</html>\n")), nil
 }
 
 // unlinker keeps only the text of a link, since the run's files do not travel with the page.

@@ -61,6 +61,8 @@ func (p *page) repairs() []string {
 		return []string{"Raise `confirm.launches` to detect a smaller gain, or search other settings."}
 	case r.Settled() < 2:
 		return []string{"Give the same command again, with budget for trials beyond the baseline."}
+	case !slices.ContainsFunc(r.Trials, func(t record.Trial) bool { return t.Phase == record.Search && t.Measured() }):
+		return []string{"Every trial of the search failed. Take the values at fault out of `search`, or mend their causes."}
 	case v.Kind == analysis.NoWinner:
 		return []string{"Search other settings, or wider ranges of these."}
 	}

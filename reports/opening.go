@@ -35,7 +35,7 @@ func (p *page) opening() {
 	if t := failedBaseline(r); t != nil {
 		p.block("The baseline failed (%s): %s", code(string(t.Failure.Class)), code(t.Failure.Evidence))
 	}
-	p.block("%s%s", p.subject(), progress(r))
+	p.block("%s%s", p.subject(), course(r))
 }
 
 // failedBaseline returns the baseline's latest failure, while it has passed on no host.
@@ -61,10 +61,12 @@ func (p *page) subject() string {
 	return text + ". "
 }
 
-func progress(r *record.Record) string {
-	counts := map[record.State]int{}
+func course(r *record.Record) string {
+	counts, afterwards := map[record.State]int{}, 0
 	for _, t := range r.Trials {
-		counts[t.State]++
+		if counts[t.State]++; !t.Searching() {
+			afterwards++
+		}
 	}
 	tally := []string{fmt.Sprintf("%d measured", counts[record.OK])}
 	for _, state := range []record.State{record.Stopped, record.Failed, record.Interrupted, record.Running} {
@@ -76,7 +78,9 @@ func progress(r *record.Record) string {
 	if r.Ending != "" {
 		state = fmt.Sprintf("The run ended because %s.", prose(strings.TrimSuffix(r.Ending, ".")))
 	}
-	return fmt.Sprintf("Trials: %s, in %s. %s", strings.Join(tally, ", "), span(r.Elapsed), state)
+	// Otherwise the trials would seem to overrun their budget.
+	beyond := only(afterwards > 0, fmt.Sprintf("; %d of these came after the search, to simplify or confirm", afterwards))
+	return fmt.Sprintf("Trials: %s, in %s%s. %s", strings.Join(tally, ", "), span(r.Elapsed), beyond, state)
 }
 
 func (p *page) command() {
@@ -93,7 +97,7 @@ func (p *page) command() {
 		p.shell(commands[0])
 		return
 	}
-	p.block("This starts %s on node 0. The run's [best.sh](best.sh) has the commands of all %d nodes, and is to be started on each.", what, len(commands))
+	p.block("This starts %s on node 0. The run's [best.sh](best.sh) is for all the nodes, and is to be started on each of the %d.", what, len(commands))
 	p.shell(commands[0])
 	p.fold("The other nodes", func() {
 		for node := 1; node < min(len(commands), maxNodes); node++ {

@@ -47,10 +47,10 @@ func TestWorthFindsThePlantedEffects(t *testing.T) {
 			t.Errorf("%s is worth %+v, want %v", e.Setting, w, want[e.Setting])
 		}
 	}
-	rows := matches("(?m)^\\| ((?:↳ )?`(?:batch|idle|transport|NCCL_.)`.* \\| (?:about \\*\\*\\+|unclear| \\|))", must(t, "md", r))
+	rows := matches("(?m)^\\| ((?:↳\u00a0)?`(?:batch|idle|transport|NCCL_.)`.* \\| (?:about \\*\\*\\+|unclear| \\|))", must(t, "md", r))
 	if diff := cmp.Diff([]string{
 		"`batch` | `1` | `4` | about **+", "`transport` (bundle) | `plain` | `fast` | about **+",
-		"↳ `NCCL_A` | `unset` | `1` |  |", "↳ `NCCL_B` | `unset` | `2` |  |", "`idle` | `a` | `b` | unclear",
+		"↳\u00a0`NCCL_A` | `unset` | `1` |  |", "↳\u00a0`NCCL_B` | `unset` | `2` |  |", "`idle` | `a` | `b` | unclear",
 	}, rows[:5]); diff != "" {
 		t.Error(diff)
 	}
@@ -69,7 +69,7 @@ func TestEveryDifferenceIsListed(t *testing.T) {
 			trial.Config.Model = "m2"
 		}
 	}
-	testkit.Contains(t, must(t, "md", r), "| `spec.n` | `1` | `4` | about **+", "| ↳ `model` | `m` | `m2` |  |\n| `derived` | `1` | `4` | follows from another |\n\n")
+	testkit.Contains(t, must(t, "md", r), "| `spec.n` | `1` | `4` | about **+", "| ↳\u00a0`model` | `m` | `m2` |  |\n| `derived` | `1` | `4` | follows from another |\n\n")
 }
 
 var states = map[string]struct {
@@ -93,6 +93,16 @@ var states = map[string]struct {
 		},
 		has: []string{"The baseline failed (`oom`): `out of memory`", "Mend the baseline, as trial [1](trials/001/server.log)", "Hosts left clean: yes"}, lacks: []string{"best.sh"},
 	},
+	"only failures": {
+		build: func(t testing.TB) *record.Record {
+			g := newRig("a")
+			g.baselines()
+			g.search(winner, failing(diagnose.OOM, "out of memory"))
+			g.search(point(2, "plain", "a"), failing(diagnose.Hang, "stalled"))
+			return g.ended(t)
+		},
+		has: []string{"No clear winner", "This starts the baseline", "2 of 3 trials failed", "Every trial of the search failed"}, lacks: []string{"wider ranges"}, charts: 1,
+	},
 	"no GPU": {
 		build: func(t testing.TB) *record.Record {
 			g := newRig("a")
@@ -112,7 +122,7 @@ var states = map[string]struct {
 			g.confirm(g.search(point(1, "plain", "b"), func(o *record.Outcome) { o.Results[0].Metrics["output_tok_s"] = 1100 }), point(1, "plain", "b"))
 			return g.ended(t)
 		},
-		has: []string{"No clear winner", "This starts the baseline", "--idle a", "Raise `confirm.launches`", "| throughput | [1]", "- Trial 2 (did not hold up when launched again): `idle=b`"}, lacks: []string{"worse", "Estimated worth"}, charts: 3,
+		has: []string{"No clear winner", "6 of these came after the search", "This starts the baseline", "--idle a", "Raise `confirm.launches`", "| throughput | [1]", "- Trial 2 (did not hold up when launched again): `idle=b`"}, lacks: []string{"worse", "Estimated worth"}, charts: 3,
 	},
 	"no trial meets the limits": {
 		build: func(t testing.TB) *record.Record {
@@ -131,7 +141,7 @@ var states = map[string]struct {
 			g.Goal, g.Origin = goal.Goal{Ref: goal.Ref{Workload: "w", Metric: "tpot.p50"}, Minimize: true}, point(4, "fast", "a")
 			return g.night(point(1, "plain", "a")).ended(t)
 		},
-		has: []string{"| `batch` | `4` | `1` | about **-3", "It is **worse** in `output_tok_s`, `tokens_per_joule`.", "| latency | [2]", "bottom edge"}, charts: 4,
+		has: []string{"| `batch` | `4` | `1` | about **-3", "Trial 2 is **worse** in `output_tok_s`, `tokens_per_joule`.", "| latency | [2]", "bottom edge"}, charts: 4,
 	},
 	"several hosts, nodes and workloads": {
 		build: func(t testing.TB) *record.Record {
@@ -207,7 +217,28 @@ func TestOnlyARealLossIsMarkedWorse(t *testing.T) {
 		g.run(record.Trial{Phase: record.Confirm, Point: winner, Leader: number, Repeats: number}, set(ttft, 0.004))
 		g.run(record.Trial{Phase: record.Confirm, Point: g.Origin, Repeats: 1}, set(1, 0))
 	}
-	testkit.Contains(t, must(t, "md", g.ended(t)), "It is **worse** in `tpot.p50`, `error_rate`, `power_w`.", "| +14.5%, worse within noise |", "| **up from 0, worse** |")
+	testkit.Contains(t, must(t, "md", g.ended(t)), "Trial 2 is **worse** in `tpot.p50`, `error_rate`, `power_w`.", "| +14.5%, worse within noise |", "| **up from 0, worse** |")
+}
+
+func TestEachWarningIsGivenOnceAndNoneIsLost(t *testing.T) {
+	g := newRig("a")
+	g.Warnings = []string{"node 0: low limit", "slow disk", "node 1: low limit"}
+	warn := func(texts ...string) func(*record.Outcome) {
+		return func(o *record.Outcome) { o.Results[0].Warnings = texts }
+	}
+	g.baselines(warn("its output looks broken", "61 waited"))
+	g.confirm(g.search(winner), winner, warn("62 waited"))
+	want := []string{"node 0, node 1: low limit", "slow disk", "Trial 1, w@64: its output looks broken", "Trial 1, w@64: 61 waited", "Trial 3, w@64: 62 waited"}
+	if diff := cmp.Diff(want, newPage(g.ended(t)).warningLines()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAMissingLatencyIsExplained(t *testing.T) {
+	g := newRig("a")
+	g.baselines()
+	g.search(winner, func(o *record.Outcome) { o.Results[0].Metrics["ttft.p50"] = 0.2 })
+	testkit.Contains(t, must(t, "md", g.ended(t)), "| `ttft.p50` | no figure | 200 ms |", "A longer `measure.warmup`")
 }
 
 func TestBestChoicesMeetTheLimits(t *testing.T) {

@@ -48,7 +48,7 @@ func (p *page) departures() {
 				from = code(origin.String())
 			}
 			rows = append(rows, []string{code(name) + " (bundle)", from, code(best.Point[name].String()), worth})
-			worth, indent = "", "↳ "
+			worth, indent = "", "↳\u00a0"
 		}
 		for _, diff := range d.differences {
 			rows = append(rows, []string{indent + code(diff.Setting), code(diff.From), code(diff.To), worth})

@@ -2,6 +2,7 @@ package reports
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,51 +26,90 @@ func (p *page) warnings() {
 
 // warningLines has the run's own warnings, all those of the trials that the verdict rests on, and then what any other left behind.
 func (p *page) warningLines() []string {
-	r, v := p.r, p.v
-	var warnings []string
-	said := map[string]bool{}
-	add := func(where, warning string) {
-		if !said[warning] && !slices.ContainsFunc(r.Warnings, func(w string) bool { return strings.HasSuffix(w, warning) }) {
-			said[warning], warnings = true, append(warnings, where+": "+warning)
-		}
+	decisive := slices.DeleteFunc(slices.Clone(p.r.Trials), func(t record.Trial) bool { return !restsOn(p.v, t) })
+	others := slices.DeleteFunc(slices.Clone(p.r.Trials), func(t record.Trial) bool { return restsOn(p.v, t) })
+	w := warningList{r: p.r, lines: runWarnings(p.r), said: map[string]bool{}}
+	for _, t := range decisive {
+		w.addTrial(t, true)
+		w.addResults(t)
 	}
-	others := slices.DeleteFunc(slices.Clone(r.Trials), func(t record.Trial) bool { return restsOn(v, t) })
-	decisive := slices.DeleteFunc(slices.Clone(r.Trials), func(t record.Trial) bool { return !restsOn(v, t) })
-	general := slices.Clone(r.Warnings)
-	if n := len(slices.DeleteFunc(slices.Clone(r.Trials), func(t record.Trial) bool { return !t.Outdated })); n > 0 {
-		general = append(general, fmt.Sprintf("%d trials were cut short under an earlier goal, and may do better under this one; with budget left, the search may try them again", n))
+	for _, t := range others {
+		w.addTrial(t, false)
 	}
-	overridden := map[string]bool{}
-	for _, t := range slices.Concat(decisive, others) {
-		where, counts := fmt.Sprintf("Trial %d", t.Number), restsOn(v, t)
-		for _, w := range slices.Concat(t.Warnings, analysis.Ignored(t), analysis.Fallbacks(r, t)) {
-			add(where, w)
-		}
-		for i, w := range summary.Overrides(t) { // once for each flag, since a range would fill the page
-			if flag := t.Overrides[i].Flag; counts || !overridden[flag] {
-				overridden[flag] = true
-				add(where, w)
-			}
-		}
-		if !counts {
-			continue
-		}
-		for _, w := range t.Cautions {
-			add(where, w)
-		}
-		for _, result := range t.Results {
-			for _, w := range result.Warnings {
-				warnings = append(warnings, fmt.Sprintf("%s, %s: %s", where, result.Name(), w))
-			}
-		}
-	}
-	return slices.Concat(general, warnings)
+	return w.lines
 }
 
-// restsOn takes one confirming launch of each side for all of them.
+// restsOn takes one confirming launch of each side for all of them. The first baselines always count, since they judge the others' output.
 func restsOn(v analysis.Verdict, t record.Trial) bool {
-	if v.Result != nil {
+	switch {
+	case t.Phase == record.Baseline && !t.Check:
+		return true
+	case v.Result != nil:
 		return t.Number == v.Result.Launches[0].Number || t.Number == v.Result.Baselines[0].Number
 	}
-	return t.Phase == record.Baseline && !t.Check || v.Best != nil && t.Number == v.Best.Number
+	return v.Best != nil && t.Number == v.Best.Number
+}
+
+// runWarnings gives one line to a warning that is the same in several places, as it tends to be on a cluster.
+func runWarnings(r *record.Record) (lines []string) {
+	var texts []string
+	places := map[string][]string{}
+	for _, warning := range r.Warnings {
+		text := warning
+		if _, rest, placed := strings.Cut(warning, ": "); placed {
+			text = ": " + rest
+		}
+		if places[text] == nil {
+			texts = append(texts, text)
+		}
+		places[text] = append(places[text], strings.TrimSuffix(warning, text))
+	}
+	for _, text := range texts {
+		lines = append(lines, few(slices.Compact(places[text]), ", ")+text)
+	}
+	if n := len(slices.DeleteFunc(slices.Clone(r.Trials), func(t record.Trial) bool { return !t.Outdated })); n > 0 {
+		lines = append(lines, counted(n, "trial was", "trials were")+" cut short under an earlier goal, and may do better under this one; with budget left, the search may try again")
+	}
+	return lines
+}
+
+// warningList says each thing once, for the first trial that it is said of.
+type warningList struct {
+	r     *record.Record
+	lines []string
+	said  map[string]bool
+}
+
+func (w *warningList) add(key, where, warning string) {
+	if !w.said[key] && !slices.ContainsFunc(w.r.Warnings, func(general string) bool { return strings.HasSuffix(general, warning) }) {
+		w.said[key], w.lines = true, append(w.lines, where+": "+warning)
+	}
+}
+
+func (w *warningList) addTrial(t record.Trial, decisive bool) {
+	where := fmt.Sprint("Trial ", t.Number)
+	warnings := slices.Concat(t.Warnings, analysis.Ignored(t), analysis.Fallbacks(w.r, t))
+	for i, override := range summary.Overrides(t) { // once for each flag, since a range would fill the page
+		if flag := "--" + t.Overrides[i].Flag; decisive || !w.said[flag] {
+			w.said[flag], warnings = true, append(warnings, override)
+		}
+	}
+	if decisive {
+		warnings = append(warnings, t.Cautions...)
+	}
+	for _, warning := range warnings {
+		w.add(warning, where, warning)
+	}
+}
+
+var figures = regexp.MustCompile(`[-+]?[\d.,]+`)
+
+// addResults takes warnings of one side and level for the same if only their figures differ.
+func (w *warningList) addResults(t record.Trial) {
+	for _, result := range t.Results {
+		for _, warning := range result.Warnings {
+			key := fmt.Sprint(analysis.IsBaseline(w.r, t), result.Name(), figures.ReplaceAllString(warning, ""))
+			w.add(key, fmt.Sprintf("Trial %d, %s", t.Number, result.Name()), warning)
+		}
+	}
 }

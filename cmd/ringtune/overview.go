@@ -17,19 +17,44 @@ import (
 func overview(r *record.Record, asOf time.Time) dashboard.State {
 	verdict := analysis.Conclude(r)
 	s := dashboard.State{Name: r.Name, Simulated: r.Simulated, Headline: headline(r), Began: asOf.Add(-r.Elapsed), Best: bestSoFar(r, verdict)}
+	var shown []record.Trial
+	ended := 0
 	for _, t := range slices.Backward(r.Trials) {
-		switch {
-		case t.State == record.Running:
-			s.Running = append(s.Running, dashboard.Trial{Number: t.Number, Purpose: purpose(r, t)})
-		case len(s.Latest) < dashboard.MostTrials:
-			s.Latest = append(s.Latest, dashboard.Trial{
-				Number: t.Number, Purpose: purpose(r, t), Outcome: summary.Outcome(r, t),
-				Best: verdict.Best != nil && verdict.Best.Number == t.Number, Failed: t.Failure != nil,
-			})
+		if t.State != record.Running {
+			ended++
+		}
+		if t.State == record.Running || ended <= dashboard.MostTrials {
+			shown = append(shown, t)
 		}
 	}
-	slices.Reverse(s.Latest)
+	slices.Reverse(shown)
+	for i, changes := range rarestFirst(r, shown) {
+		t := shown[i]
+		row := dashboard.Trial{Number: t.Number, Purpose: purpose(r, t, changes)}
+		if t.State == record.Running {
+			s.Running = append(s.Running, row)
+			continue
+		}
+		row.Outcome, row.Best, row.Failed = summary.Outcome(r, t), verdict.Best != nil && verdict.Best.Number == t.Number, t.Failure != nil
+		s.Latest = append(s.Latest, row)
+	}
 	return s
+}
+
+// rarestFirst orders each trial's changes so that a line that is cut short still tells it from the others.
+func rarestFirst(r *record.Record, trials []record.Trial) (all [][]string) {
+	counts := map[string]int{}
+	for _, t := range trials {
+		changes := summary.Changes(r, t)
+		all = append(all, changes)
+		for _, change := range changes {
+			counts[change]++
+		}
+	}
+	for _, changes := range all {
+		slices.SortStableFunc(changes, func(a, b string) int { return counts[a] - counts[b] })
+	}
+	return all
 }
 
 func headline(r *record.Record) string {
@@ -77,7 +102,7 @@ func bestSoFar(r *record.Record, v analysis.Verdict) []string {
 		return []string{best, "(" + trust + ";", "the baseline misses a limit)"}
 	}
 	if baseline != 0 {
-		trust = fmt.Sprintf("%+.1f%%, %s", 100*(value/baseline-1), trust)
+		trust = summary.Percent(value/baseline-1) + ", " + trust
 	}
 	return []string{best, "(" + trust + ")", "baseline " + figure(baseline)}
 }

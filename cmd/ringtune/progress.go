@@ -18,6 +18,7 @@ type progress struct {
 	out     io.Writer
 	routine io.Writer // for what a live display shows too
 	record  *record.Record
+	warned  map[string]bool // the surprises so far
 }
 
 func (p *progress) printf(format string, args ...any) { printEvent(p.out, format, args...) }
@@ -34,7 +35,7 @@ func (p *progress) show(e tuner.Event) {
 	case tuner.Began:
 		p.began(len(p.record.Trials))
 	case tuner.Started:
-		p.routinef("trial %d on %s: %s", t.Number, t.Slot, purpose(p.record, t))
+		p.routinef("trial %d on %s: %s", t.Number, t.Slot, purpose(p.record, t, summary.Changes(p.record, t)))
 	case tuner.Progressed:
 		switch e.Text {
 		case record.StartUp, record.Stopping:
@@ -78,7 +79,9 @@ func (p *progress) warnings(t record.Trial) (lines []string) {
 	}
 	if t.Phase != record.Confirm {
 		for _, warning := range summary.Surprises(p.record, t) {
-			lines = append(lines, "warning: "+warning)
+			if p.firstTime(warning) {
+				lines = append(lines, "warning: "+warning)
+			}
 		}
 	}
 	for _, result := range t.Results {
@@ -89,6 +92,16 @@ func (p *progress) warnings(t record.Trial) (lines []string) {
 		}
 	}
 	return lines
+}
+
+// firstTime keeps a surprise that every trial inherits from the baseline from filling the screen.
+func (p *progress) firstTime(warning string) bool {
+	if p.warned == nil {
+		p.warned = map[string]bool{}
+	}
+	first := !p.warned[warning]
+	p.warned[warning] = true
+	return first
 }
 
 func (p *progress) began(earlierTrials int) {
@@ -107,7 +120,7 @@ func (p *progress) began(earlierTrials int) {
 	}
 }
 
-func purpose(r *record.Record, t record.Trial) string {
+func purpose(r *record.Record, t record.Trial, changes []string) string {
 	switch {
 	case t.Trace:
 		return "the baseline again, to log its collectives"
@@ -117,17 +130,14 @@ func purpose(r *record.Record, t record.Trial) string {
 		return "the baseline"
 	case analysis.IsBaseline(r, t):
 		return "the baseline again, to confirm"
-	}
-	changes := strings.Join(summary.Changes(r, t), " ")
-	switch {
 	case t.Phase == record.Confirm:
 		return fmt.Sprintf("trial %d again, to confirm", t.Repeats)
 	case t.Phase == record.Simplify:
-		return fmt.Sprintf("trial %d simplified to %s", t.Leader, changes)
+		return fmt.Sprintf("trial %d simplified to %s", t.Leader, strings.Join(changes, " "))
 	case t.Origin != "":
-		return fmt.Sprintf("%s (from %s)", changes, t.Origin)
+		return fmt.Sprintf("%s (from %s)", strings.Join(changes, " "), t.Origin)
 	}
-	return changes
+	return strings.Join(changes, " ")
 }
 
 func slotNames(slots []tuner.Slot) string {
