@@ -264,6 +264,12 @@ func TestAQueueingServerGivesItsTrueLatencyOrNone(t *testing.T) {
 		}
 	}
 
+	// Here the first requests end while streams are still starting, and their successors find no queue.
+	early := mustSimulate(t, &fake{ttft: 5 * ms, tpot: 70 * ms, limit: 64}, fixed(32, 16), streams(256), window(600*ms, 1200*ms))
+	if x, ok := early.Metrics["e2e.p50"]; ok {
+		t.Errorf("e2e.p50 = %v, where a request takes over 4 s", x)
+	}
+
 	o := window(AutoWarmup, 8*time.Second)
 	o.Need = []string{"e2e.p50"}
 	long := mustSimulate(t, queueing(), fixed(32, 100), streams(64), o)

@@ -107,8 +107,10 @@ func (m *meter) chunk(s *stream, tokens int) {
 	}
 	if s.chunks == 0 {
 		s.hastened = m.opened-s.openedBefore > m.streams/10
-		if s.opening && (m.phase == warming || s.due.Before(m.start)) {
+		if early := m.phase == warming || s.due.Before(m.start); early && s.opening {
 			m.opened++
+		} else if early && m.streams-m.opened > max(1, m.streams/10) {
+			s.hastened = true // it was served before the queue had formed
 		}
 	}
 	if m.phase == measuring {

@@ -7,7 +7,7 @@ type stream struct {
 	request
 	due, first, last time.Time
 
-	// A request that queued behind many shortened ones waited less than it would in a steady state.
+	// A request that queued behind many shortened ones, or ahead of them, waited less than it would in a steady state.
 	openedBefore int // shortened requests that had begun to stream when it was sent
 	hastened     bool
 
