@@ -72,6 +72,30 @@ func TestAConfirmedNight(t *testing.T) {
 	testkit.Contains(t, summary.Verdict(r, analysis.Conclude(r)), "No clear winner: keep the baseline. In 3 launches of each, trial 14 could not be told from it", "would have been detected")
 }
 
+// The journal in testdata/v1-simulated is of a run on the simulator that was killed and resumed. It has
+// NCCL's log, probes, the topology, clean-up checks and rules judged anew, and must stay as it is too.
+func TestASimulatedNight(t *testing.T) {
+	r, err := record.Read("testdata/v1-simulated")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testkit.Contains(t, must(t, "md", r),
+		"Trial 3 is best, with batch.output_tok_s of 777 tok/s against the baseline's 546 tok/s (+42.5%, 95% interval +21.7% to +66.9%)", "1 interrupted",
+		"2.22.3 (loaded)", "| 8 | P2P + SHM | 4 |", "| PCIe only | Gen5 x16 | 2 |", "`nccl-skipped-word`", "`search.nccl: auto` chose",
+		"the baseline's own output looks broken", "NCCL never read NCCL_IB_QPS_PER_CONNECTION", "**Hosts left clean: yes.**")
+	testkit.Contains(t, must(t, "json", r), `"probe": {`, `"gpu_memory": "gone"`, `"soak": {`)
+	checkHTML(t, must(t, "html", r))
+}
+
+func TestAnUnknownFormatIsRefused(t *testing.T) {
+	for _, format := range Formats() {
+		testkit.Contains(t, must(t, format, night(t)), "NCCL_ALGO")
+	}
+	if _, err := Render(night(t), "pdf"); err == nil {
+		t.Error("it rendered pdf")
+	}
+}
+
 func TestVerdicts(t *testing.T) {
 	for want, change := range map[string]func(*record.Record){
 		"Trial 3 is best, with w.output_tok_s of 1,500 tok/s against the baseline's 1,000 tok/s (+50.0%, unconfirmed).": func(*record.Record) {},

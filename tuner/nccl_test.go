@@ -110,6 +110,9 @@ func TestOnlyWhatNCCLActsOnCostsALaunch(t *testing.T) {
 					t.Errorf("%s:\n%s", c.name, diff)
 				}
 				testkit.Contains(t, strings.Join(r.Warnings, "\n"), c.warning)
+				if slices.ContainsFunc(r.Trials[1:], func(t record.Trial) bool { return t.Topology != nil }) {
+					t.Errorf("%s: the journal repeats the topology", c.name)
+				}
 			}
 		}
 	})

@@ -216,7 +216,7 @@ func (r *run) launch(ctx context.Context, slot Slot, job launcher.Job, screening
 
 func (r *run) finish(ctx context.Context, slot Slot, number int, job launcher.Job, outcome record.Outcome) {
 	name, hostFault := slot.Name(), outcome.HostFault()
-	if r.record.Trials[number-1].Phase != record.Baseline {
+	if t := r.record.Trials[number-1]; t.Phase != record.Baseline || t.Check {
 		outcome.Topology = nil // it is large, and the same for every launch
 	}
 	if r.check(r.journal.Finish(number, outcome)) {

@@ -62,7 +62,9 @@ func newRootCommand() (root *cobra.Command, parsed *bool) {
 	root.AddCommand(newVersionCommand(), newCompletionCommand())
 	root.SetVersionTemplate("ringtune {{.Version}}\n")
 	root.InitDefaultHelpCmd()
-	addExamples(root)
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Example = "  ringtune help run\n  ringtune help rules forget"
+	}
 	addCompletions(root)
 	return root, parsed
 }

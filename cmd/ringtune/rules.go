@@ -31,16 +31,20 @@ func newRulesCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    list,
 	}
-	listing := &cobra.Command{Use: "list", Short: "List the rules, as rules alone does", Args: cobra.NoArgs, RunE: list}
+	listing := &cobra.Command{
+		Use: "list", Short: "List the rules, as rules alone does", Args: cobra.NoArgs, RunE: list,
+		Example: "  ringtune rules list\n  ringtune rules list --builtin --json",
+	}
 	for _, c := range []*cobra.Command{cmd, listing} {
 		c.Flags().BoolVar(&builtin, "builtin", false, "list the built-in rules instead")
 		c.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	}
 	cmd.AddCommand(listing, newForgetCommand(), &cobra.Command{
 		Use: "explain ID", Aliases: []string{"show"},
-		Short: "Show the evidence for a learned or built-in rule",
-		Args:  oneArgument("a rule's id"),
-		RunE:  func(_ *cobra.Command, args []string) error { return explainRule(args[0]) },
+		Short:   "Show the evidence for a learned or built-in rule",
+		Example: "  ringtune rules explain learned-3fa2c1\n  ringtune rules explain allreduce-fusion-sm120",
+		Args:    oneArgument("a rule's id"),
+		RunE:    func(_ *cobra.Command, args []string) error { return explainRule(args[0]) },
 	})
 	return cmd
 }
@@ -148,8 +152,9 @@ func settingsText(settings map[string]string) string {
 func newForgetCommand() *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
-		Use:   "forget ID... | --all",
-		Short: "Forget learned rules, and the crashes behind them",
+		Use:     "forget ID... | --all",
+		Short:   "Forget learned rules, and the crashes behind them",
+		Example: "  ringtune rules forget learned-3fa2c1\n  ringtune rules forget --all",
 		RunE: func(_ *cobra.Command, ids []string) error {
 			if all == (len(ids) > 0) {
 				return usagef("forget takes the ids that ringtune rules lists, or else --all")

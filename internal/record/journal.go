@@ -174,6 +174,11 @@ func (j *Journal) Learn(lessons []Lesson) error {
 	return j.append(event{Lessons: new(append([]Lesson{}, lessons...))})
 }
 
+// Rejudge replaces what the run holds to be pruned and inert, once a trial has corrected the facts.
+func (j *Journal) Rejudge(pruned, inert []Pruned) error {
+	return j.append(event{Rejudge: &rejudge{pruned, inert}})
+}
+
 // End records why the run stops.
 func (j *Journal) End(reason string) error {
 	_ = os.Remove(j.reservePath()) // leaves room for the last report

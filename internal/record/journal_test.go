@@ -1,6 +1,7 @@
 package record
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -143,4 +144,21 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+// A field that is renamed or dropped would be lost in silence from the runs that users have kept.
+func TestEveryFieldOfAReleasedJournalIsStillRead(t *testing.T) {
+	paths, _ := filepath.Glob("../../reports/testdata/v*/" + journalName)
+	if len(paths) < 3 {
+		t.Fatal("the journals have moved:", paths)
+	}
+	for _, path := range paths {
+		lines := json.NewDecoder(strings.NewReader(testkit.Read(t, path)))
+		lines.DisallowUnknownFields()
+		for n := 1; lines.More(); n++ {
+			if err := lines.Decode(new(event)); err != nil {
+				t.Fatalf("%s:%d: %v", path, n, err)
+			}
+		}
+	}
 }

@@ -89,7 +89,7 @@ type Outcome struct {
 	Overrides []Override        `json:"overrides,omitempty"`
 
 	NCCL     *nccllog.Summary `json:"nccl,omitempty"`     // nil if NCCL logged nothing
-	Topology *host.Topology   `json:"topology,omitempty"` // of the first node, as NCCL dumped it; kept for baselines
+	Topology *host.Topology   `json:"topology,omitempty"` // of the first node, as NCCL dumped it; kept for each host's baseline alone
 
 	Probe         *collective.Result `json:"probe,omitempty"`          // of its NCCL settings, if it was the first to have them
 	BaselineProbe *collective.Result `json:"baseline_probe,omitempty"` // the same under the baseline's, where that had to pass first

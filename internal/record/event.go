@@ -1,0 +1,109 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// event is one line of the journal. Besides the time, it holds one thing.
+type event struct {
+	Version int       `json:"version,omitempty"` // with each Begin, for the lines from there on
+	Time    time.Time `json:"time"`
+	Begin   *Setup    `json:"begin,omitempty"`
+	Start   *Trial    `json:"start,omitempty"`
+	Finish  *finish   `json:"finish,omitempty"`
+	Reblame *reblame  `json:"reblame,omitempty"`
+	Lessons *[]Lesson `json:"lessons,omitempty"` // all that stand now
+	Rejudge *rejudge  `json:"rejudge,omitempty"`
+	End     string    `json:"end,omitempty"`
+}
+
+type rejudge struct {
+	Pruned []Pruned `json:"pruned"`
+	Inert  []Pruned `json:"inert,omitempty"`
+}
+
+type reblame struct {
+	Number int   `json:"number"`
+	Blame  Blame `json:"blame"`
+}
+
+type finish struct {
+	Number int `json:"number"`
+	Outcome
+}
+
+func (r *Record) apply(e event) error {
+	if err := r.check(e); err != nil {
+		return err
+	}
+	switch {
+	case e.Begin != nil:
+		r.abandon()
+		r.former = r.Hosts()
+		r.Setup, r.Ending, r.last = *e.Begin, "", e.Time
+		if r.first.IsZero() {
+			r.first = e.Time
+		}
+		for i := range r.Trials {
+			r.Trials[i].score(r.Goal)
+		}
+	case e.Start != nil:
+		t := *e.Start
+		t.Started, t.Outcome, t.ranUnder = e.Time, Outcome{State: Running}, r.Goal
+		r.Trials = append(r.Trials, t)
+	case e.Finish != nil:
+		t := &r.Trials[e.Finish.Number-1]
+		t.Ended, t.Outcome, t.endedAs = e.Time, e.Finish.Outcome, e.Finish.State
+		t.score(r.Goal)
+	case e.Reblame != nil:
+		r.Trials[e.Reblame.Number-1].Failure.Blame = e.Reblame.Blame
+	case e.Lessons != nil:
+		r.Lessons = *e.Lessons
+	case e.Rejudge != nil:
+		r.Pruned, r.Inert = e.Rejudge.Pruned, e.Rejudge.Inert
+	default:
+		r.Ending = e.End
+	}
+	r.Elapsed += max(0, e.Time.Sub(r.last))
+	r.last = e.Time
+	return nil
+}
+
+func (r *Record) check(e event) error {
+	switch {
+	case e.Begin != nil:
+		return nil
+	case r.first.IsZero():
+		return errors.New("it does not begin a run")
+	case e.Start != nil && (e.Start.Number != len(r.Trials)+1 || len(e.Start.Commands) == 0):
+		return fmt.Errorf("it is not the start of trial %d", len(r.Trials)+1)
+	case e.Start != nil && (min(e.Start.Leader, e.Start.Repeats) < 0 || max(e.Start.Leader, e.Start.Repeats) > len(r.Trials) || e.Start.Phase == Confirm && e.Start.Repeats == 0):
+		return errors.New("it refers to no earlier trial")
+	case e.Finish != nil:
+		n := e.Finish.Number
+		if n < 1 || n > len(r.Trials) || r.Trials[n-1].State != Running {
+			return fmt.Errorf("trial %d is not running", n)
+		}
+		if (e.Finish.State == Failed) != (e.Finish.Failure != nil) {
+			return fmt.Errorf("the state of trial %d contradicts its failure", n)
+		}
+	case e.Reblame != nil:
+		if n := e.Reblame.Number; n < 1 || n > len(r.Trials) || r.Trials[n-1].Failure == nil {
+			return fmt.Errorf("trial %d has not failed", n)
+		}
+	case e.Start == nil && e.Lessons == nil && e.Rejudge == nil && e.End == "":
+		return errors.New("it holds no event")
+	}
+	return nil
+}
+
+// abandon marks the trials that a killed run left unfinished.
+func (r *Record) abandon() {
+	for i := range r.Trials {
+		if t := &r.Trials[i]; t.State == Running {
+			t.State, t.Ended = Interrupted, r.last
+		}
+	}
+}
