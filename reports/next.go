@@ -49,6 +49,9 @@ func (p *page) repairs() []string {
 		what := cmp.Or(only(t.HostFault(), "the host"), "the baseline")
 		return []string{fmt.Sprintf("Mend %s, as trial %s shows, and give the same command again. Nothing is searched until the baseline serves.", what, logLink(*t))}
 	}
+	searched := func(holds func(record.Trial) bool) bool {
+		return slices.ContainsFunc(r.Trials, func(t record.Trial) bool { return t.Phase == record.Search && holds(t) })
+	}
 	switch {
 	case r.Ending == "":
 	case v.Kind == analysis.Nothing:
@@ -59,9 +62,9 @@ func (p *page) repairs() []string {
 		return []string{fmt.Sprintf("Confirm trial %d before you quote its gain.", v.Best.Number)}
 	case v.Kind == analysis.NoWinner && v.Result != nil && v.Result.Gain != nil && !v.Result.Gain.Clear():
 		return []string{"Raise `confirm.launches` to detect a smaller gain, or search other settings."}
-	case r.Settled() < 2:
+	case !searched(record.Trial.Settled):
 		return []string{"Give the same command again, with budget for trials beyond the baseline."}
-	case !slices.ContainsFunc(r.Trials, func(t record.Trial) bool { return t.Phase == record.Search && t.Measured() }):
+	case !searched(record.Trial.Measured):
 		return []string{"Every trial of the search failed. Take the values at fault out of `search`, or mend their causes."}
 	case v.Kind == analysis.NoWinner:
 		return []string{"Search other settings, or wider ranges of these."}

@@ -85,6 +85,10 @@ var states = map[string]struct {
 		build: func(t testing.TB) *record.Record { g := newRig("a"); g.baselines(); return g.ended(t) },
 		has:   []string{"This starts the baseline", "| Metric | Baseline |\n", "no figure has an interval", "budget for trials beyond the baseline"}, lacks: []string{"## What changed", "## Best for"},
 	},
+	"baselines only, on two hosts": {
+		build: func(t testing.TB) *record.Record { g := newRig("a", "b"); g.baselines(); return g.ended(t) },
+		has:   []string{"budget for trials beyond the baseline"}, charts: 3,
+	},
 	"baseline failed": {
 		build: func(t testing.TB) *record.Record {
 			g := newRig("a")

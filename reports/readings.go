@@ -31,7 +31,7 @@ func perGPU(result record.Result) string {
 		format string
 		figure func(i int) *float64
 	}{
-		{"%s W", func(i int) *float64 { return result.GPUs[i].PowerW }},
+		{"%s W,", func(i int) *float64 { return result.GPUs[i].PowerW }},
 		{"of %s W,", func(i int) *float64 { return result.GPUs[i].PowerLimitW }},
 		{"%s%% busy,", func(i int) *float64 { return result.GPUs[i].UtilizationPct }},
 		{"%s MiB,", func(i int) *float64 { return result.GPUs[i].MemoryMiB }},
@@ -48,5 +48,5 @@ func perGPU(result record.Result) string {
 			parts = append(parts, fmt.Sprintf(part.format, goal.Number(sum/n)))
 		}
 	}
-	return strings.TrimSuffix(strings.Join(parts, " "), ",")
+	return strings.TrimSuffix(strings.Replace(strings.Join(parts, " "), ", of ", " of ", 1), ",")
 }
