@@ -165,6 +165,7 @@ linters:
           files:
             - "**/tuner/*.go"
             - "**/reports/*.go"
+            - "**/internal/parcel/*.go"
             - "!$test"
           deny: *module
           allow:

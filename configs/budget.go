@@ -10,9 +10,9 @@ const defaultTrials = 50
 
 // Budget holds the limits of a run; the first one reached ends it. A zero limit does not apply.
 type Budget struct {
-	Trials int
-	Time   time.Duration
-	Until  string // local wall-clock time, as 15:04
+	Trials int           // baseline and search launches
+	Time   time.Duration // of the whole run
+	Until  string        // local wall-clock time, as 15:04
 }
 
 // UntilAfter returns when the clock next shows Until, or the zero time.

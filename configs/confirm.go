@@ -10,9 +10,9 @@ const (
 
 // Confirm says how the best trials are simplified and launched again. The zero value is not at all.
 type Confirm struct {
-	Top      int
-	Launches int // of each finalist, and of the baseline
-	Soak     time.Duration
+	Top      int           // how many finalists
+	Launches int           // of each finalist, and of the baseline
+	Soak     time.Duration // how long a finalist's first launch is kept under load afterwards
 }
 
 func (p *parser) parseConfirm(n node) {

@@ -9,12 +9,13 @@ import (
 
 // Error is one mistake in a campaign file.
 type Error struct {
-	File    string
+	File    string // the campaign's path
 	Line    int    // 0 if it concerns the whole file
 	Key     string // such as search.flags.tp-size
 	Message string // the cause, then the fix
 }
 
+// Error returns file:line: key: message.
 func (e Error) Error() string {
 	place := e.File
 	if e.Line > 0 {
@@ -29,6 +30,7 @@ func (e Error) Error() string {
 // Errors is every mistake in a campaign file, in the order of its lines.
 type Errors []Error
 
+// Error returns a line for each mistake.
 func (list Errors) Error() string {
 	var lines []string
 	for _, e := range list {

@@ -2,7 +2,6 @@ package configs
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/ringtune/ringtune/internal/analysis"
@@ -13,10 +12,11 @@ import (
 // startFromRun takes the best trials of an earlier run.
 func (p *parser) startFromRun(n node, top int) {
 	name := p.text(n, "")
-	if name == "" || p.bound != "" && strings.HasPrefix(name, p.bound+":") {
-		return // that host reads its own runs
+	dir := p.locateRun(name)
+	if dir == "" {
+		return
 	}
-	r, err := record.Read(p.locateRun(name))
+	r, err := record.Read(dir)
 	if err != nil {
 		p.errorf(n, "%v", err)
 		return
@@ -35,19 +35,18 @@ func (p *parser) startFromRun(n node, top int) {
 	}
 }
 
+// locateRun returns "" for a run that is left out.
 func (p *parser) locateRun(name string) string {
-	if journal, ok := p.inputs[name]; ok {
-		return filepath.Dir(journal)
+	if name == "" {
+		return ""
 	}
 	dir := p.locate(name)
-	if there, ok := strings.CutPrefix(name, p.arrived+":"); ok && p.arrived != "" {
-		if dir = there; strings.HasPrefix(there, "~/") {
-			dir = p.locate(there)
-		}
-	} else if !record.Exists(dir) && record.Exists(name) {
+	if !record.Exists(dir) && record.Exists(name) {
 		dir = name // runs are made where the command was given
 	}
-	p.inputs[name] = record.Path(dir)
+	if p.options.Run != nil {
+		return p.options.Run(name, dir)
+	}
 	return dir
 }
 

@@ -12,19 +12,22 @@ const maxProbes = 64
 
 // Measure says how each level is measured.
 type Measure struct {
-	Warmup, Window, StallTimeout time.Duration
-	MaxErrorRate                 float64
-	EarlyStop                    bool
-	Probes                       []outputcheck.Probe // none without the output check
-	Screen                       Screen
+	Warmup       time.Duration       // before each window, or loadgen.AutoWarmup
+	Window       time.Duration       // of each level
+	StallTimeout time.Duration       // with no token, after which the server has hung
+	MaxErrorRate float64             // the share of requests that may fail
+	EarlyStop    bool                // a hopeless trial may be ended before its last level
+	Probes       []outputcheck.Probe // none without the output check
+	Screen       Screen              // of NCCL's settings
 }
 
 // Screen says how NCCL settings are probed before their launch.
 type Screen struct {
-	On                bool
-	Python, NCCLTests string        // on the hosts; with neither, the engine's own Python is used
-	Replay            bool          // the baseline gets a launch to log its collectives
-	Timeout           time.Duration // for one step
+	On        bool          // false launches them unprobed
+	Python    string        // on the hosts; with neither this nor NCCLTests, the engine's own is used
+	NCCLTests string        // where nccl-tests is on the hosts
+	Replay    bool          // the baseline gets a launch to log its collectives
+	Timeout   time.Duration // for one step
 }
 
 func (p *parser) parseMeasure(n node) {

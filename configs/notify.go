@@ -7,9 +7,9 @@ import (
 
 // Notify says whom to tell when a run ends or needs a person. With no command and no webhook, it is nobody.
 type Notify struct {
-	Command []string
-	Webhook string // a secret; empty if secrets were not looked up
-	Timeout time.Duration
+	Command []string      // run on the controller
+	Webhook string        // a secret; empty if secrets were not looked up
+	Timeout time.Duration // for either
 }
 
 // No message here quotes a value, since any of them may be a webhook's URL.

@@ -52,7 +52,7 @@ func documents(t *testing.T, source string) (docs []any) {
 
 func loadValue(doc any) error {
 	source, _ := json.Marshal(doc)
-	_, err := newParser("night.json", source).load(nil)
+	_, err := Parse("night.json", source, Options{})
 	return err
 }
 

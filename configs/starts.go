@@ -11,7 +11,7 @@ import (
 
 // Start is a configuration to try before the sampler's.
 type Start struct {
-	Name    string
+	Name    string      // for plans and reports
 	Changes space.Point // the other parameters keep the baseline's values
 	Written bool        // by the user, and not taken from a run
 }

@@ -1,7 +1,6 @@
 package configs
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -21,8 +20,8 @@ const (
 
 // Workload is a kind of request and the levels at which it is measured.
 type Workload struct {
-	loadgen.Workload
-	Levels []loadgen.Level
+	loadgen.Workload                 // the requests
+	Levels           []loadgen.Level // in the order written
 }
 
 func (p *parser) parseWorkloads(n node) {
@@ -122,8 +121,10 @@ func (p *parser) parseDataset(n node) *loadgen.Dataset {
 	if name == "" {
 		return nil
 	}
-	path := cmp.Or(p.inputs[name], p.locate(name))
-	p.inputs[name] = path
+	path := p.locate(name)
+	if p.options.Dataset != nil {
+		path = p.options.Dataset(name, path)
+	}
 	dataset, err := loadgen.ReadDataset(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		p.errorf(n, "there is no file %s; give its path on this machine, relative to the campaign file", path)

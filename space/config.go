@@ -10,20 +10,12 @@ import (
 
 // Config is everything that tells one launch from another.
 type Config struct {
-	Model   string           `json:"model,omitempty"`
-	Image   string           `json:"image,omitempty"` // of its container; empty on a bare host
-	Command []string         `json:"command,omitempty"`
-	Flags   map[string]Value `json:"flags,omitempty"`
-	Env     map[string]Value `json:"env,omitempty"` // an unset variable is removed from the host's environment
+	Model   string           `json:"model,omitempty"`   // a name, or a path on the host
+	Image   string           `json:"image,omitempty"`   // of its container; empty on a bare host
+	Command []string         `json:"command,omitempty"` // what comes before the model and flags
+	Flags   map[string]Value `json:"flags,omitempty"`   // by their long names, without dashes
+	Env     map[string]Value `json:"env,omitempty"`     // an unset variable is removed from the host's environment
 }
-
-// SameBuild reports whether two configurations start the same program.
-func (c Config) SameBuild(other Config) bool {
-	return c.Image == other.Image && slices.Equal(c.Command, other.Command)
-}
-
-// SetsBuild reports whether the option of a bundle chooses the program.
-func (c Config) SetsBuild() bool { return c.Image != "" || c.Command != nil }
 
 func (c Config) key() string {
 	text := fmt.Appendf(nil, "%q %q", c.Model, c.Command)

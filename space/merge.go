@@ -12,19 +12,18 @@ import (
 
 // SettingError says which setting could not be merged.
 type SettingError struct {
-	Name       string
+	Name       string // of the flag or variable
 	Expression string // its condition or derivation, if that is what failed
-	Err        error
+	Err        error  // the cause
 }
 
+// Error returns the name and the cause.
 func (e *SettingError) Error() string { return e.Name + ": " + e.Err.Error() }
-
-func (e *SettingError) Unwrap() error { return e.Err }
 
 // Candidate is a point merged with the baseline.
 type Candidate struct {
-	Point  Point // without its inactive parameters
-	Config Config
+	Point  Point  // without its inactive parameters
+	Config Config // as it is launched
 
 	space    *Space
 	facts    map[string]any

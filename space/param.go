@@ -11,27 +11,27 @@ type Scope string
 
 // The scopes.
 const (
-	Flag   Scope = "flag"
-	Env    Scope = "env"
-	Bundle Scope = "bundle"
+	Flag   Scope = "flag"   // an argument of the server
+	Env    Scope = "env"    // a variable of its environment
+	Bundle Scope = "bundle" // several of both at once
 )
 
 // Param is one dimension of the search. It has Choices or a Range.
 type Param struct {
-	Name    string            `json:"name"`
-	Scope   Scope             `json:"scope"`
-	Choices []Value           `json:"choices,omitempty"`
-	Range   *Range            `json:"range,omitempty"`
+	Name    string            `json:"name"`              // of the flag, variable or bundle
+	Scope   Scope             `json:"scope"`             // which of those it is
+	Choices []Value           `json:"choices,omitempty"` // of a bundle, its options' names
+	Range   *Range            `json:"range,omitempty"`   // nil if it has Choices
 	When    string            `json:"when,omitempty"`    // a condition; where it fails, the setting is left out
 	Options map[string]Config `json:"options,omitempty"` // what each choice of a bundle sets
 }
 
 // Range is an interval of numbers, bounds included.
 type Range struct {
-	Min  float64 `json:"min"` // with a Step, both bounds are values of the range
-	Max  float64 `json:"max"`
+	Min  float64 `json:"min"`            // with a Step, both bounds are values of the range
+	Max  float64 `json:"max"`            // above Min
 	Step float64 `json:"step,omitempty"` // 0 for a continuous range
-	Log  bool    `json:"log,omitempty"`
+	Log  bool    `json:"log,omitempty"`  // it is searched on a log scale
 }
 
 // Point holds the searched values by parameter name. Inactive parameters are absent.

@@ -9,9 +9,9 @@ import (
 
 // Space is a baseline and the parameters that may override it.
 type Space struct {
-	Baseline Config // may hold dotted names and derived values
-	Params   []Param
-	Dialect  Dialect
+	Baseline Config  // may hold dotted names and derived values
+	Params   []Param // in the campaign's order
+	Dialect  Dialect // of the engine
 
 	// Reduce, if set, rewrites a configuration so that those which differ only in what has no effect are alike.
 	Reduce func(Config) Config

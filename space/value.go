@@ -27,8 +27,8 @@ const (
 
 // Value is the value of a flag, a variable or a bundle. The zero Value is unset.
 type Value struct {
-	Kind Kind   `json:"kind,omitempty"`
-	Text string `json:"text,omitempty"`
+	Kind Kind   `json:"kind,omitempty"` // how to read Text
+	Text string `json:"text,omitempty"` // as it was typed
 }
 
 var numberSyntax = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)

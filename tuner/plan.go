@@ -166,7 +166,7 @@ func (p *Plan) inspect(ctx context.Context) error {
 		for _, choice := range param.Choices {
 			option := param.Options[choice.Text]
 			c, err := p.Campaign.Space.Merge(space.Point{param.Name: choice}, p.judge.Facts)
-			if err == nil && (option.SetsBuild() || option.Model != "" && c.Config.Image != "") {
+			if err == nil && (option.Image != "" || option.Command != nil || option.Model != "" && c.Config.Image != "") {
 				builds = append(builds, c.Config)
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/ringtune/ringtune/configs"
 	"github.com/ringtune/ringtune/internal/detach"
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/parcel"
 	"github.com/ringtune/ringtune/internal/record"
 )
 
@@ -29,7 +30,7 @@ const (
 
 // order is all that a detached run is told. It holds secrets, so it travels on stdin.
 type order struct {
-	Parcel    *configs.Parcel
+	Parcel    *parcel.Parcel
 	At        place
 	SSHConfig string   // on the user's machine
 	Selves    []string // the destinations in hosts that are At.Host
@@ -47,12 +48,12 @@ func runUnattended(ctx context.Context, file string, options runOptions) error {
 	if at.Host != "" && splitPlace(at.Host+":").Host != at.Host {
 		return usagef("--on %q is not one ssh destination; write [user@]host, an alias, or ssh://host:port", at.Host)
 	}
-	parcel, c, err := configs.Pack(file, at.Host, os.LookupEnv)
+	packed, c, err := parcel.Pack(file, at.Host, os.LookupEnv)
 	if err != nil {
 		return err
 	}
 	at.Dir = cmp.Or(at.Dir, defaultDir(c.Name))
-	o := order{Parcel: parcel, At: at, SSHConfig: sshConfig, NCCLDebug: options.ncclDebug, Zone: zoneAt(c.Budget.Until, time.Now()), Patience: os.Getenv(patienceVariable)}
+	o := order{Parcel: packed, At: at, SSHConfig: sshConfig, NCCLDebug: options.ncclDebug, Zone: zoneAt(c.Budget.Until, time.Now()), Patience: os.Getenv(patienceVariable)}
 	signal.Reset(syscall.SIGHUP) // a terminal that closes during the checks ends this process, and not the run
 	if at.Host == "" {
 		return startDetached(ctx, o)

@@ -128,17 +128,8 @@ func located(name string, err error) error {
 
 // planDraft does with a campaign what plan --offline would.
 func planDraft(ctx context.Context, source []byte) (*tuner.Plan, error) {
-	dir, err := os.MkdirTemp("", "ringtune-init-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	file := filepath.Join(dir, "campaign.yaml")
-	if err := os.WriteFile(file, source, 0o600); err != nil {
-		return nil, err
-	}
 	var plan *tuner.Plan
-	c, err := configs.Load(file, nil)
+	c, err := configs.Parse("campaign.yaml", source, configs.Options{})
 	if err == nil {
 		if plan, err = tuner.NewPlan(ctx, c, nil, ""); err == nil {
 			err = plan.Err

@@ -62,7 +62,7 @@ func (v *view) comm() *nccl.Comm {
 	sm, _ := v.Facts["gpu.sm"].(int)
 	v.model = &nccl.Comm{
 		Release: nccl.ParseRelease(version), Nodes: v.nodes(), GPUs: v.gpusPerNode(), SM: sm, Topology: v.topology(), Env: v.given(),
-		Whole: v.Head != nil && v.Server.AppendArgs && !v.Server.IsCustom() && v.c.Config.SameBuild(v.Space.Baseline),
+		Whole: v.Head != nil && v.Server.AppendArgs && !v.Server.IsCustom() && sameBuild(v.c.Config, v.Space.Baseline),
 	}
 	for _, r := range v.Rules {
 		if r.Overwrites == nil || v.action(r, v.c) == "" {
@@ -122,7 +122,7 @@ func (v *view) asBaseline(name string) bool {
 
 // sameLibrary reports whether the candidate loads the NCCL that the facts describe.
 func (v *view) sameLibrary() bool {
-	return v.c.Config.SameBuild(v.Space.Baseline) && !slices.ContainsFunc(libraryVariables, func(name string) bool { return !v.asBaseline(name) })
+	return sameBuild(v.c.Config, v.Space.Baseline) && !slices.ContainsFunc(libraryVariables, func(name string) bool { return !v.asBaseline(name) })
 }
 
 // nodes returns how many nodes the server spans, or 0 where Ray or a flag may bring some that the campaign does not list.

@@ -47,7 +47,7 @@ func (j Judge) Narrow() Judge {
 func (j Judge) comparesBuilds() bool {
 	for _, p := range j.Space.Params {
 		for _, option := range p.Options {
-			if option.SetsBuild() {
+			if !sameBuild(option, space.Config{}) {
 				return true
 			}
 		}

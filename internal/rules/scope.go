@@ -20,7 +20,7 @@ func (j Judge) action(r Rule, c *space.Candidate) Action {
 	}
 	version, known := j.Facts["engine.version"].(string)
 	switch {
-	case known && c.Config.SameBuild(j.Space.Baseline): // the facts describe no other build
+	case known && sameBuild(c.Config, j.Space.Baseline): // the facts describe no other build
 		if !r.covers(version) {
 			return ""
 		}
@@ -28,6 +28,11 @@ func (j Judge) action(r Rule, c *space.Candidate) Action {
 		return Warn
 	}
 	return action
+}
+
+// sameBuild reports whether two configurations start the same program.
+func sameBuild(a, b space.Config) bool {
+	return a.Image == b.Image && slices.Equal(a.Command, b.Command)
 }
 
 // concerns reports whether a rule is about the campaign's engine. A script

@@ -1,11 +1,10 @@
-package configs
+package parcel
 
 import (
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -20,7 +19,7 @@ func TestParcelNeedsNothingItLeftBehind(t *testing.T) {
 	for _, folder := range []string{"a", "b", "earlier"} {
 		_ = os.Mkdir(filepath.Join(laptop, folder), 0o700)
 	}
-	journal := testkit.Read(t, "../reports/testdata/v1/journal.jsonl")
+	journal := testkit.Read(t, "../../reports/testdata/v1/journal.jsonl")
 	testkit.Write(t, record.Path(laptop+"/earlier"), journal)
 	testkit.Write(t, record.Path(hostsRun), journal)
 	testkit.Write(t, laptop+"/a/prompts.txt", "one\n")
@@ -57,26 +56,5 @@ goal: {maximize: a.output_tok_s}
 	}
 	if len(there.Starts) != 2 || there.Name != "night" || there.Secrets["KEY"] != "s3cret" || there.ChangesSince(here.Source) != nil {
 		t.Errorf("got %+v", there)
-	}
-}
-
-func TestNotify(t *testing.T) {
-	c := mustLoad(t, "notify: {command: [mail, me], webhook: https://hooks.example.com/s3cret}")
-	if c.Notify.Webhook != "https://hooks.example.com/s3cret" || len(c.Notify.Command) != 2 || c.Notify.Timeout <= 0 {
-		t.Errorf("got %+v", c.Notify)
-	}
-	testkit.Contains(t, strings.Join(c.Warnings, "\n"), "write {secret: NAME}")
-
-	for section, want := range map[string]string{
-		"notify: https://hooks.example.com/s3cret":    "not a command or a webhook",
-		"notify: {timeout: 5s}":                       "nobody to tell",
-		"notify: {webhook: hooks.example.com/s3cret}": "this is not a URL",
-		"notify: {webhook: {secret: KEY}}":            "the value of KEY is not a URL",
-		"notify: {webhook: {secret: HOOK}}":           "export HOOK first",
-	} {
-		_, err := load(t, campaign(section))
-		if text := fmt.Sprint(err); !strings.Contains(text, want) || strings.Contains(text, "s3cret") {
-			t.Errorf("%s: got %v, want %q", section, err, want)
-		}
 	}
 }
