@@ -4,16 +4,18 @@ package suggest
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
 
 // Nearest returns the option closest to word, if one is close enough to be a slip.
 func Nearest(word string, options []string) (string, bool) {
-	best, limit := "", max(2, len(word)/3)+1
+	letters := utf8.RuneCountInString(word)
+	best, limit := "", max(2, letters/3)+1
 	for _, option := range slices.Sorted(slices.Values(options)) {
 		d := levenshtein.ComputeDistance(fold(word), fold(option))
-		if d < limit && d < len(word) {
+		if d < limit && d < letters {
 			best, limit = option, d
 		}
 	}

@@ -8,6 +8,9 @@ func TestFix(t *testing.T) {
 		"worklaods":       "did you mean workloads?",
 		"Startup-Timeout": "did you mean startup_timeout?",
 		"evn":             "did you mean env?",
+		"环境变量":            "use one of workloads, env, startup_timeout",
+		"нагрузка":        "use one of workloads, env, startup_timeout",
+		"wörkloads":       "did you mean workloads?",
 		"x":               "use one of workloads, env, startup_timeout",
 		"colour":          "use one of workloads, env, startup_timeout",
 	} {
