@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"github.com/ringtune/ringtune/configs"
 	"github.com/ringtune/ringtune/internal/launchline"
 	"github.com/ringtune/ringtune/internal/scaffold"
+	"github.com/ringtune/ringtune/internal/textfile"
 	"github.com/ringtune/ringtune/tuner"
 )
 
@@ -26,7 +26,7 @@ func newInitCommand() *cobra.Command {
 		Use:   "init [--from SCRIPT] [--out FILE] [-- LAUNCH COMMAND]",
 		Short: "Write a campaign from the command that you run today",
 		Long: "Write a campaign from the command that you run today: after --, in a script, or on stdin.\n" +
-			"The script is read and never run.",
+			"The script is read and never run. With --from, what follows -- is the script's own arguments.",
 		Example: "  ringtune init --out campaign.yaml -- vllm serve Qwen/Qwen3-32B -tp 4\n" +
 			"  ringtune init --from serve.sh --host gpu-box.example.com --out campaign.yaml",
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
@@ -85,30 +85,27 @@ func (o initOptions) read(args []string) (launch *launchline.Launch, err error) 
 	origin := launchline.Origin{LookupEnv: os.LookupEnv}
 	origin.Dir, _ = os.Getwd()
 	origin.Home, _ = os.UserHomeDir()
-	name, input := "stdin", os.Stdin
+	name, text := "stdin", []byte(nil)
 	switch info, _ := os.Stdin.Stat(); {
-	case o.from != "" && len(args) > 0:
-		return nil, usagef("--from and a command are two ways to give the launch; keep one")
-	case len(args) > 0:
+	case o.from == "" && len(args) > 0:
 		launch, err = launchline.FromArgs(args, origin)
 		return launch, located("the command", err)
 	case o.from == "" && (info == nil || info.Mode()&fs.ModeCharDevice != 0):
 		return nil, errNoLaunch
-	case o.from != "" && o.from != "-":
-		if input, err = os.Open(o.from); err != nil {
-			return nil, usagef("--from: %v; name the script that starts your server", err)
-		}
-		defer input.Close()
+	case o.from == "" || o.from == "-":
+		text, err = textfile.ReadFrom(os.Stdin, launchline.MaxMiB)
+	default:
 		name = o.from
 		origin.Script, _ = filepath.Abs(o.from)
+		text, err = textfile.Read(o.from, launchline.MaxMiB)
 	}
-	text, err := io.ReadAll(io.LimitReader(input, launchline.MaxSize+1))
 	if err != nil {
-		return nil, usagef("%v; name the script that starts your server", err)
+		return nil, usagef("%s: %v; name the script that starts your server", name, err)
 	}
 	if len(text) == 0 && o.from == "" {
 		return nil, errNoLaunch
 	}
+	origin.Args = args
 	launch, err = launchline.FromScript(string(text), origin)
 	return launch, located(name, err)
 }

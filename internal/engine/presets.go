@@ -29,6 +29,12 @@ var sglang = &Engine{
 			"enable-hierarchical-cache enable-hicache",
 			"dist-init-addr nccl-init-addr",
 			"speculative-draft-model-path speculative-draft-model",
+			// Only prefixes to argparse, but so usual that rules must see through them.
+			"speculative-algorithm speculative-algo",
+			"mem-fraction-static mem-fraction mem-frac",
+			"context-length context-len",
+			"disable-radix-cache disable-radix",
+			"disable-overlap-schedule disable-overlap",
 		),
 		Defaults: defaults(
 			"speculative-algorithm=unset",

@@ -106,29 +106,43 @@ func (r *reader) forClause(c *syntax.ForClause) {
 		return
 	}
 	for _, item := range items {
-		if r.steps > maxSteps {
+		if r.set(loop.Name.Value, item, false); r.iterate(c.Do) {
 			return
-		}
-		r.set(loop.Name.Value, item, false)
-		r.under(func(f *flow) { f.inLoop = true }, func() { r.statements(c.Do) })
-		if left := r.flow.leaving; among(left, "break continue") {
-			if r.flow.leaving = ""; left == "break" {
-				return
-			}
 		}
 	}
 }
 
+// whileClause follows a loop as long as it uses up the script's arguments, as those that read options do.
 func (r *reader) whileClause(c *syntax.WhileClause) {
-	skipped := no
-	if c.Until {
-		skipped = yes
+	entered := verdictOf(!c.Until)
+	for {
+		var holds verdict
+		r.under(func(f *flow) { f.inLoop = true }, func() { holds = r.judge(c.Cond[len(c.Cond)-1]) })
+		left := len(r.params)
+		if holds == -entered {
+			return
+		}
+		if holds != entered || left == 0 {
+			break
+		}
+		if r.iterate(c.Do) {
+			return
+		}
+		if len(r.params) >= left {
+			break
+		}
 	}
-	var holds verdict
-	r.under(func(f *flow) { f.inLoop = true }, func() { holds = r.judge(c.Cond[len(c.Cond)-1]) })
-	if holds != skipped {
-		r.unknownLoop(c.Do)
+	r.unknownLoop(c.Do)
+}
+
+// iterate follows a loop's body once, and reports whether that ends the loop.
+func (r *reader) iterate(body []*syntax.Stmt) bool {
+	r.under(func(f *flow) { f.inLoop = true }, func() { r.statements(body) })
+	left := r.flow.leaving
+	if among(left, "break continue") {
+		r.flow.leaving = ""
 	}
+	return left != "" && left != "continue" || r.steps > maxSteps
 }
 
 func (r *reader) unknownLoop(body []*syntax.Stmt) {

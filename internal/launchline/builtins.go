@@ -27,6 +27,8 @@ func (r *reader) command(words []string) {
 				r.unset(arg)
 			}
 		}
+	case name == "shift" && r.flow.guard != nil:
+		r.params = slices.Repeat([]string{r.unknowable("the arguments are shifted under a condition that cannot be judged here")}, len(r.params))
 	case name == "shift":
 		n, err := strconv.Atoi(strings.Join(args, ""))
 		if err != nil {
@@ -160,7 +162,7 @@ func (r *reader) flush() {
 		line := r.line
 		for _, u := range r.within(v.Str) {
 			r.line, after.line = u.line, u.line
-			if step.why == "" && u.name != name && settable(u) != "" {
+			if step.why == "" && u.name != name && settable(u) {
 				r.notef("%s, so %s is left to the host's shell, in setup", u.why, name)
 			}
 		}

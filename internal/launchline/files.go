@@ -2,7 +2,6 @@ package launchline
 
 import (
 	"errors"
-	"io"
 	"os"
 	"path"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/ringtune/ringtune/internal/engine"
+	"github.com/ringtune/ringtune/internal/textfile"
 )
 
 // read returns a file that the command names, if this machine has it.
@@ -18,16 +18,11 @@ func (r *reader) read(name string) (string, error) {
 	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
 		return "", errors.New("is not a file on this machine")
 	}
-	f, err := os.Open(name)
-	if err != nil {
-		return "", errors.New("cannot be read")
+	text, err := textfile.Read(name, MaxMiB)
+	if err != nil || !isKnown(string(text)) {
+		return "", errors.New("cannot be read as a text of at most 1 MiB")
 	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
-	if text := string(data); err != nil || !isText(text) || len(text) > MaxSize {
-		return "", errors.New("is not a text of at most 1 MiB")
-	}
-	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n", "\n"), nil
+	return string(text), nil
 }
 
 // find looks for a relative path beside the script too.

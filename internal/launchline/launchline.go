@@ -17,8 +17,10 @@ import (
 	"github.com/ringtune/ringtune/space"
 )
 
-// MaxSize is the most bytes that a script, or a file that it names, may have.
-const MaxSize = 1 << 20
+// MaxMiB is the limit of a script, and of a file that it names.
+const MaxMiB = 1
+
+const maxSize = MaxMiB << 20
 
 // Launch is one start of an engine, in a campaign's terms.
 type Launch struct {
@@ -81,7 +83,8 @@ func (m Mistakes) Error() string {
 
 // Origin is what this machine knows of where a command would run.
 type Origin struct {
-	Script    string // its absolute path, if it is a file
+	Script    string   // its absolute path, if it is a file
+	Args      []string // that the script is given
 	Dir, Home string
 	LookupEnv func(string) (string, bool)
 }
@@ -121,7 +124,10 @@ var (
 // FromScript reads a script. Its error is of type Mistakes.
 func FromScript(text string, origin Origin) (*Launch, error) {
 	r := newReader(origin)
-	if r.checkText(text) {
+	args := strings.Join(origin.Args, " ")
+	if r.params = origin.Args; mentionsEngine.MatchString(args) || len(origin.Args) > 0 && runAt(origin.Args) > 0 {
+		r.failf("a script and a command are two ways to give the launch; keep one")
+	} else if r.checkText(text) && r.checkText(args) {
 		text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\uFEFF"))
 		if batch.MatchString(text) {
 			r.notef("the #SBATCH lines are left out; to take nodes from Slurm, put a slurm entry in hosts (docs/slurm.md)")
@@ -149,7 +155,7 @@ func FromArgs(args []string, origin Origin) (*Launch, error) {
 
 func (r *reader) checkText(text string) bool {
 	switch {
-	case len(text) > MaxSize:
+	case len(text) > maxSize:
 		r.failf("this is over the limit of 1 MiB; give only the lines that start the server")
 	case !isText(text):
 		r.failf("this is not plain text in UTF-8; give a shell script, saved in that encoding")

@@ -46,7 +46,7 @@ func (r *reader) conceal(name, value string) string {
 	if value == "" || r.isSecretMark(value) || !secretVariable(name, value) && (strings.ContainsAny(value, " \n") || !secretValue.MatchString(value)) {
 		return value
 	}
-	if u, ok := r.only(value); ok && settable(u) != "" {
+	if u, ok := r.only(value); ok && settable(u) {
 		return r.secretMark(u.name, false)
 	}
 	r.hide(value)

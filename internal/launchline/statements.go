@@ -54,10 +54,10 @@ func (r *reader) fits(values ...string) bool {
 	for _, value := range values {
 		size += len(value) + 1
 	}
-	if size > MaxSize {
+	if size > maxSize {
 		r.giveUp()
 	}
-	return size <= MaxSize
+	return size <= maxSize
 }
 
 // parse ends each comment with its line, as bash does. The parser alone would let a backslash there continue the command.

@@ -20,6 +20,8 @@ type unknown struct {
 	secret bool
 	absent bool // nothing has set it, here or in the script
 
+	argument bool // it is one of the script's own, as $1 is
+
 	shell   string // gives it on the host; empty if nothing does
 	needs   []Step // before that
 	secrets []string
@@ -89,7 +91,7 @@ func (r *reader) need(text, what string) string {
 		if r.line = u.line; u.secret {
 			r.failf("%s holds the secret %s, which a campaign can pass only as a whole flag or variable; take it out of there", what, u.name)
 		} else {
-			r.failf("%s, and %s needs it; write its value there%s", u.why, what, settable(u))
+			r.failf("%s, and %s needs it; write its value there%s", u.why, what, otherWay(u))
 		}
 	}
 	r.line = line
@@ -104,11 +106,18 @@ func (r *reader) need(text, what string) string {
 
 var placeholder = regexp.MustCompile(`\{(host|port|model|nodes|node_rank|node_address|head|head_port)\}`)
 
-func settable(u unknown) string {
-	if u.name == "" || !u.absent {
-		return ""
+// settable reports whether a value could come from the environment of init.
+func settable(u unknown) bool { return u.name != "" && u.absent }
+
+// otherWay says how to give a value without editing the script.
+func otherWay(u unknown) string {
+	switch {
+	case settable(u):
+		return fmt.Sprintf(", or set it for init, as in %s=... ringtune init", u.name)
+	case u.argument:
+		return ", or give the script's arguments, as in ringtune init --from SCRIPT -- ARGUMENTS"
 	}
-	return fmt.Sprintf(", or set it for init, as in %s=... ringtune init", u.name)
+	return ""
 }
 
 var (

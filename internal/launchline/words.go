@@ -3,7 +3,6 @@ package launchline
 import (
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -98,7 +97,7 @@ func (r *reader) settledParts(parts []syntax.WordPart) []syntax.WordPart {
 			if len(p.Stmts) == 0 { // a comment between backquotes
 				continue
 			}
-			part = &syntax.Lit{Value: r.substitution(p)}
+			part = r.substitution(p)
 		}
 		settled = append(settled, part)
 	}
@@ -107,8 +106,8 @@ func (r *reader) settledParts(parts []syntax.WordPart) []syntax.WordPart {
 
 func (r *reader) parameter(p *syntax.ParamExp) syntax.WordPart {
 	name := p.Param.Value
-	if (name == "@" || name == "*") && len(r.params) == 0 && !r.flow.inFunction() {
-		r.notef("the script passes on its own arguments, and is read as if it had none")
+	if (name == "@" || name == "*") && len(r.params) == 0 && !r.flow.inFunction() && len(r.origin.Args) == 0 {
+		r.notef("the script passes on its own arguments, and is read as if it had none; give them after --")
 	}
 	r.inherit(name)
 	v := r.Get(name)
@@ -134,6 +133,7 @@ func (r *reader) parameter(p *syntax.ParamExp) syntax.WordPart {
 		if syntax.ValidName(name) {
 			u.name, u.shell = name, "${"+name+"}"
 		}
+		u.argument = !syntax.ValidName(name) && name[0] >= '1' && name[0] <= '9' && r.box == nil
 		return &syntax.Lit{Value: r.mark(u)}
 	case !v.Set && !declared && (!falls || ofMachine.MatchString(name)) && p.Index == nil,
 		!bare && !isKnown(strings.ReplaceAll(held, home, "")) && (!falls || !r.isSecretMark(held)),
@@ -221,35 +221,6 @@ func namesIn(node syntax.Node) (names []string) {
 		}
 	}
 	return names
-}
-
-// substitution works out the few forms of $(...) with which scripts find their own folder, from the paths alone.
-func (r *reader) substitution(c *syntax.CmdSubst) string {
-	words := func(s *syntax.Stmt) []string {
-		if call, ok := s.Cmd.(*syntax.CallExpr); ok && len(call.Args) > 0 && among(call.Args[0].Lit(), "pwd cd dirname realpath readlink") {
-			return slices.DeleteFunc(r.fields(call.Args...), func(word string) bool { return among(word, "-- -f -P") })
-		}
-		return nil
-	}
-	first, then := words(c.Stmts[0]), []string(nil)
-	if both, ok := c.Stmts[0].Cmd.(*syntax.BinaryCmd); ok && both.Op == syntax.AndStmt && len(c.Stmts) == 1 {
-		first, then = words(both.X), words(both.Y)
-	} else if len(c.Stmts) == 2 {
-		then = words(c.Stmts[1])
-	}
-	ofScript := len(first) == 2 && r.origin.Script != "" && isKnown(first[1]) && strings.HasPrefix(first[1], path.Dir(r.origin.Script))
-	_, alone := c.Stmts[0].Cmd.(*syntax.CallExpr)
-	switch alone = alone && len(c.Stmts) == 1; {
-	case r.box != nil:
-	case alone && slices.Equal(first, []string{"pwd"}):
-		return r.workingDir()
-	case ofScript && alone && first[0] == "dirname":
-		r.notef("the script's folder is taken to be where it is on this machine; see that the host has it there")
-		return path.Dir(first[1])
-	case ofScript && alone && first[0] != "cd", ofScript && first[0] == "cd" && slices.Equal(then, []string{"pwd"}):
-		return path.Clean(first[1])
-	}
-	return r.deferred(c, "a command substitution is never run")
 }
 
 func (r *reader) lineOf(node syntax.Node) int {

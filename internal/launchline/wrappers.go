@@ -60,12 +60,23 @@ func wrapped(words []string) int {
 	return -1
 }
 
-var commandOption = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
+var (
+	commandOption     = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
+	shellOption       = regexp.MustCompile(`^-([a-z]+|-|-login)$`)
+	interactiveOption = regexp.MustCompile(`^-[a-z]*i[a-z]*$`)
+	loginOption       = regexp.MustCompile(`^-([a-z]*l[a-z]*|-login)$`)
+)
 
 // scriptAt returns the place of the script in bash -c SCRIPT, or 0.
 func scriptAt(words []string) int {
-	if i := slices.IndexFunc(words, commandOption.MatchString); among(path.Base(words[0]), shells) && i > 0 && i+1 < len(words) {
-		return i + 1
+	i := slices.IndexFunc(words, commandOption.MatchString)
+	if i <= 0 || !among(path.Base(words[0]), shells) {
+		return 0
+	}
+	for i++; i < len(words); i++ {
+		if !shellOption.MatchString(words[i]) {
+			return i
+		}
 	}
 	return 0
 }
@@ -169,8 +180,10 @@ func optionName(word string) string {
 // shell reads the script of bash -c, which sees only what was exported.
 func (r *reader) shell(words, kept []string) {
 	at := scriptAt(words)
-	if strings.Contains(words[at-1], "l") || slices.Contains(words[:at], "-l") || slices.Contains(words[:at], "--login") {
+	if slices.ContainsFunc(words[:at], loginOption.MatchString) {
 		r.notef("the login shell is left out; if the server needs your profile, source it in server.setup")
+	} else if slices.ContainsFunc(words[:at], interactiveOption.MatchString) {
+		r.notef("the interactive shell is left out; if the server needs what .bashrc sets, add that to server.env")
 	}
 	r.subshell(func() {
 		maps.DeleteFunc(r.vars, func(_ string, v expand.Variable) bool { return !v.Exported })

@@ -101,12 +101,17 @@ func TestBaselineStartsWhatTheScriptDoes(t *testing.T) {
 		"own folder":    "HERE=\"$(cd \"$(dirname \"${BASH_SOURCE[0]}\")\" && pwd)\"\ncd \"$(dirname \"$0\")/sub\"\nvllm serve $HERE/m --a $(pwd)",
 		"conditions": "N=2; M=fast\nif [ $N -gt 1 ]; then A=--a; elif true; then A=--no; fi\n[[ $M == f* && -z $X ]] && B=--b || B=--no\n(( N > 2 )) && A=--no\n" +
 			"case $M in slow) C=1;; fast|quick) C=2;; *) C=3;; esac\n[ -n \"$API_KEY\" ] && A=--no\nvllm serve m $A $B --c $C",
-		"files":     "export A=0\n[ -f ~/activate ] && source ~/activate\nif [ -d /absent ]; then export A=1 B=1; else export C=2; fi\nvllm serve m",
-		"functions": "set -eu\nN=1\nserve() { local N=$1; shift; exec vllm serve m --a $N \"$@\"; }\nother() { local N=9; vllm=1; }\nmain() { other; serve $((N + 1)) --b; }\nmain \"$@\"",
-		"loops":     "A=\nfor i in 1 2; do A=\"$A x$i\"; done\nwhile [[ $# -gt 0 ]]; do A=no; shift; done\nvllm serve m --a $A",
-		"wrappers":  "(export A=1); nohup nice -n 1 env B=2 stdbuf --version >/dev/null 2>&1\ntime timeout 9 nice -n 1 env C=3 vllm serve m 2>&1 | tee log >/dev/null &",
-		"nested":    "export A=1; B=2; CMD=\"vllm serve m --a '1 2'\"\nbash -c \"$CMD\"' --b $A --c $1' sh three",
-		"eval":      "CMD=\"A=1 vllm serve m --a '{\\\"k\\\": 1}'\"; echo \"$CMD\"; eval $CMD",
+		"files":         "export A=0\n[ -f ~/activate ] && source ~/activate\nif [ -d /absent ]; then export A=1 B=1; else export C=2; fi\nvllm serve m",
+		"functions":     "set -eu\nN=1\nserve() { local N=$1; shift; exec vllm serve m --a $N \"$@\"; }\nother() { local N=9; vllm=1; }\nmain() { other; serve $((N + 1)) --b; }\nmain \"$@\"",
+		"loops":         "A=\nfor i in 1 2; do A=\"$A x$i\"; done\nwhile [[ $# -gt 0 ]]; do A=no; shift; done\nvllm serve m --a $A",
+		"wrappers":      "(export A=1); nohup nice -n 1 env B=2 stdbuf --version >/dev/null 2>&1\ntime timeout 9 nice -n 1 env C=3 vllm serve m 2>&1 | tee log >/dev/null &",
+		"nested":        "export A=1; B=2; CMD=\"vllm serve m --a '1 2'\"\nbash -c \"$CMD\"' --b $A --c $1' sh three",
+		"names":         "M=~/models/a.b/; vllm serve $M --a $(basename $M) --b $(dirname $M) --c `dirname ./x/../y` --d $(dirname x) --e $(dirname /x) --f $(basename '/a b') \"$(basename '/a b')\"",
+		"here":          "N=2; J=$(cat <<'E'\n{\"a\": \"$N\\\\\"}\nE\n)\nC=$(cat <<- E\n\tvllm serve m \\\n--a $N\t--b \\$N\n\tE\n)\nT=$(cat <<-E\n\ta\n\t$N\tb\n\tE\n)\n$C --j \"$J\" --t \"$T\"",
+		"options":       "set -- --n 4 -v m x; N=1\nwhile [ $# -gt 0 ]; do case $1 in --n) N=$2; shift 2;; -v) V=--v; shift;; *) break;; esac; done\nvllm serve $1 --a $N $V --b $2",
+		"shell options": "bash -c -e 'vllm serve m --a $1' sh 1",
+		"dollars":       `A='$HOME/a' B=\${B} vllm serve '$M' --a '^x$' --b '$(id)' --c "it's \$5" --d '$A' '${B}'`,
+		"eval":          "CMD=\"A=1 vllm serve m --a '{\\\"k\\\": 1}'\"; echo \"$CMD\"; eval $CMD",
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -118,9 +123,12 @@ func TestBaselineStartsWhatTheScriptDoes(t *testing.T) {
 			}
 			testkit.Write(t, dir+"/activate", "export VENV=1 PATH=/opt/venv:$PATH\n")
 			source := Write(read(t, dir, script), Host{})
-			want := started(t, dir, script)
-			if diff := cmp.Diff(want, started(t, dir, baseline(t, load(t, source)).Shell())); diff != "" || want["$PWD"] == "" {
+			want, c := started(t, dir, script), load(t, source)
+			if diff := cmp.Diff(want, started(t, dir, baseline(t, c).Shell())); diff != "" || want["$PWD"] == "" {
 				t.Errorf("-script +baseline:\n%s\n%s", diff, source)
+			}
+			if strings.Contains(fmt.Sprint(c.Warnings), "$") {
+				t.Errorf("a $ that is meant is doubted: %s", c.Warnings)
 			}
 		})
 	}
@@ -152,6 +160,7 @@ func TestWhatIsWritten(t *testing.T) {
 		"python -u -m vllm.entrypoints.openai.api_server --model=m --port $PORT":                   {"[python, -u, -m, vllm.entrypoints.openai.api_server]", "--port cannot be known"},
 		"sudo -E X=1 numactl -N 0 uv run sglang serve --model m --tp 1":                            {"command: [numactl, -N, 0, uv, run, sglang, serve]", "X: 1", "sudo is left out"},
 		"module load cuda\nconda activate e\ncd ~/w\npkill -f 'vllm serve'\nvllm serve m":          {`setup: ["module load cuda", "conda activate e"]`, `workdir: "~/w"`, "pkill (line 4)"},
+		"sglang serve --model m --speculative-algo EAGLE --mem-frac 0.8":                           {"speculative-algorithm: EAGLE", "mem-fraction-static: [0.77, 0.8,"},
 		"CUDA_VISIBLE_DEVICES=3,1 vllm serve m":                                                    {"gpus: [3, 1]"},
 		"CUDA_VISIBLE_DEVICES=GPU-1a vllm serve m":                                                 {"CUDA_VISIBLE_DEVICES: GPU-1a", "hosts: [local]"},
 		"NCCL_ALGO=Ring\nNCCL_BUFFSIZE=8M vllm serve m":                                            {"NCCL_ALGO is set and not exported", "passes 8388608"},
@@ -208,7 +217,8 @@ func TestWhatCannotBeKnownIsRefused(t *testing.T) {
 		"N=$(nproc)\nvllm serve m -tp $N":                         "line 1: a command substitution is never run, and --tensor-parallel-size needs it",
 		"vllm serve m --enforce-eager $MORE":                      "$MORE is not set",
 		"vllm serve m \"${MORE[@]}\"":                             "the array MORE is not set",
-		"vllm serve $1":                                           "$1 is not set",
+		"vllm serve $1":                                           "init --from SCRIPT -- ARGUMENTS",
+		"set -- a b; [ -e /x ] && shift; vllm serve $1":           "shifted under a condition",
 		"N=1; [ -e /x ] && N=2\nvllm serve m -tp $N":              "line 1: N is set in a loop or under a condition",
 		"read N; vllm serve m -tp $N":                             "N is set by read",
 		"vllm serve a &\nvllm serve b":                            "line 2: a second server is started here after the one on line 1",

@@ -43,12 +43,12 @@ var (
 	misread = strings.Fields("true false yes no on off y n null")
 )
 
-// text writes a string so that it is read back as it is, in a list too.
+// text writes a string so that it is read back as it is, in a list too. Single quotes also say that a $ is meant.
 func text(s string) string {
 	switch {
 	case plain.MatchString(s) && !slices.Contains(misread, strings.ToLower(s)), decimal.MatchString(s):
 		return s
-	case strings.Contains(s, `"`) && !strings.ContainsFunc(s, func(c rune) bool { return !unicode.IsPrint(c) }):
+	case strings.ContainsAny(s, `"$`) && !strings.ContainsFunc(s, func(c rune) bool { return !unicode.IsPrint(c) }):
 		return "'" + strings.ReplaceAll(s, "'", "''") + "'"
 	}
 	return strconv.Quote(s)

@@ -38,6 +38,19 @@ func Read(path string, limitMiB int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return decode(data, limitMiB)
+}
+
+// ReadFrom is Read for a stream, such as stdin.
+func ReadFrom(r io.Reader, limitMiB int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limitMiB<<20+1))
+	if err != nil {
+		return nil, err
+	}
+	return decode(data, limitMiB)
+}
+
+func decode(data []byte, limitMiB int64) (_ []byte, err error) {
 	if int64(len(data)) > limitMiB<<20 {
 		return nil, fmt.Errorf("%w of %d MiB", ErrTooLarge, limitMiB)
 	}
