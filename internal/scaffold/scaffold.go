@@ -65,7 +65,7 @@ func Note(remark launchline.Remark) string {
 func (d *draft) heading() {
 	d.linef(0, "# Written by ringtune init. Check it with ringtune plan, and start it with ringtune run.")
 	if f := d.host.Facts; f != nil {
-		d.linef(0, "# It suits %s.", strings.Join(strings.Fields(f.Hardware()+" and "+d.Engine.Name+" "+f.EngineVersion), " "))
+		d.linef(0, "# The search is for %s.", strings.Join(strings.Fields(d.Engine.Name+" "+f.EngineVersion+" on a host with "+f.Hardware()), " "))
 	}
 	if names := Secrets(d.Launch); len(names) > 0 {
 		d.linef(0, "# Secrets are never written down, so export %s first.", strings.Join(names, ", "))
