@@ -29,11 +29,15 @@ func (p *page) choices() {
 		return
 	}
 	var best []analysis.Choice
+	var purposes []string
 	for _, metric := range front.Metrics {
-		best = append(best, p.bestFor(metric))
+		choice := p.bestFor(metric)
+		best, purposes = append(best, choice), append(purposes, purpose(metric))
+		if rival, ok := front.Rival(p.r.Goal, metric, choice); ok && metric != p.r.Goal.Metric {
+			best, purposes = append(best, rival), append(purposes, purpose(metric)+", perhaps")
+		}
 	}
-	purposes := each(front.Metrics, purpose)
-	p.block("## Best for %s", strings.Join(slices.DeleteFunc(slices.Clone(purposes), func(s string) bool { return s == "throughput" }), " and for "))
+	p.block("## Best for %s", strings.Join(slices.DeleteFunc(each(front.Metrics, purpose), func(s string) bool { return s == "throughput" }), " and for "))
 	p.block("These are for the workload %s, and each rests on one launch. For a trial's command, use `ringtune export DIR --trial N`.", code(p.r.Goal.Workload))
 	p.choiceTable(best, purposes)
 	p.chart(latencyChart, p.drawLatency)

@@ -107,6 +107,18 @@ var states = map[string]struct {
 		},
 		has: []string{"No clear winner", "This starts the baseline", "2 of 3 trials failed", "Every trial of the search failed"}, lacks: []string{"wider ranges"}, charts: 1,
 	},
+	"interrupted": {
+		build: func(t testing.TB) *record.Record {
+			g := newRig("a")
+			g.Origin = point(2, "plain", "a")
+			g.baselines()
+			g.search(point(1, "plain", "a"), func(o *record.Outcome) { o.State, o.Results[0].Cut = record.Stopped, true })
+			g.note("end", record.EndInterrupted)
+			return g.killed(t)
+		},
+		has:   []string{"No clear winner yet", "- Give the same `ringtune run` command again", "| latency | [1]", "| latency, perhaps | [2]", "short window"},
+		lacks: []string{"keep the baseline", "wider ranges", "throughput, perhaps", "energy, perhaps"}, charts: 3,
+	},
 	"no GPU": {
 		build: func(t testing.TB) *record.Record {
 			g := newRig("a")

@@ -78,7 +78,7 @@ func Run(ctx context.Context, p *Plan, journal *record.Journal, dir string, obse
 	ending := r.ending
 	switch {
 	case ctx.Err() != nil:
-		ending, err = "it was interrupted", ctx.Err()
+		ending, err = record.EndInterrupted, ctx.Err()
 	case errors.Is(err, errOutOfTime):
 		ending, err = err.Error(), nil
 	case err != nil:

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/ringtune/ringtune/internal/goal"
@@ -62,6 +63,19 @@ func (f Front) Best(g goal.Goal, metric string) Choice {
 		choices = sound
 	}
 	return slices.MaxFunc(choices, func(a, b Choice) int { return cmp.Compare(a.merit(metric), b.merit(metric)) })
+}
+
+// Rival returns a choice within the limits that was cut short, yet is clearly ahead of the best. A trial
+// is stopped for trailing on the goal, and such trials are often the very ones that lead on another metric.
+func (f Front) Rival(g goal.Goal, metric string, best Choice) (rival Choice, ok bool) {
+	const lead = 0.05 // beyond the noise of a short window
+	bar := best.merit(metric) + lead*math.Abs(best.merit(metric))
+	for _, c := range f.All {
+		if c.Result.Cut && c.has(metric) && !c.Misses(g) && c.merit(metric) > bar {
+			rival, ok, bar = c, true, c.merit(metric)
+		}
+	}
+	return rival, ok
 }
 
 // Misses reports whether the choice breaks a limit at its own level, or one that binds its whole trial.

@@ -95,7 +95,7 @@ func Inspect(dir string) (*Status, error) {
 	}
 	if (!s.Live || s.Starting) && s.Ending == "" {
 		s.abandon()
-		s.Ending = "it was cut short"
+		s.Ending = endCutShort
 	}
 	return s, nil
 }

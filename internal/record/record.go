@@ -35,6 +35,15 @@ type Lesson struct {
 	WithdrawnBy int `json:"withdrawn_by,omitempty"` // the trial that passed in spite of the rule
 }
 
+// The endings that leave a run's budget unspent through no fault of its own.
+const (
+	EndInterrupted = "it was interrupted"
+	endCutShort    = "it was cut short"
+)
+
+// Paused reports whether the run was stopped or killed, so that the same command would go on with it.
+func (r *Record) Paused() bool { return r.Ending == EndInterrupted || r.Ending == endCutShort }
+
 // Started returns when the run first began, or the zero time.
 func (r *Record) Started() time.Time { return r.first }
 

@@ -27,11 +27,11 @@ func Finding(r *record.Record, v analysis.Verdict) string {
 	case v.Kind == analysis.Unconfirmed:
 		return unconfirmed(r, v.Best)
 	case v.Result != nil:
-		return undecided(v.Result)
+		return undecided(r, v.Result)
 	case v.Kind == analysis.NoWinner && fell:
-		return "No clear winner: keep the baseline. No finalist has held up when launched again."
+		return noWinner(r) + " No finalist has held up when launched again."
 	case v.Kind == analysis.NoWinner:
-		return fmt.Sprintf("No clear winner: keep the baseline. No trial has beaten its %s.", figure(r, *v.Best.Objective))
+		return fmt.Sprintf("%s No trial has beaten its %s.", noWinner(r), figure(r, *v.Best.Objective))
 	case r.Settled() == 0:
 		return "Nothing has been measured."
 	case fell:
@@ -94,9 +94,17 @@ func unconfirmed(r *record.Record, best *record.Trial) string {
 		best.Number, figure(r, *best.Objective), goal.Format(r.Goal.Metric, *baseline.Objective), Change(*baseline.Objective, *best.Objective))
 }
 
+// noWinner keeps an unfinished search from reading as a finding.
+func noWinner(r *record.Record) string {
+	if r.Ending == "" || r.Paused() {
+		return "No clear winner yet: the run is not finished."
+	}
+	return "No clear winner: keep the baseline."
+}
+
 // undecided gives no single percentage for a change that may be none.
-func undecided(result *analysis.Result) string {
-	text := fmt.Sprintf("No clear winner: keep the baseline. In %d launches of each, trial %d", result.Pairs(), result.Finalist.Number)
+func undecided(r *record.Record, result *analysis.Result) string {
+	text := fmt.Sprintf("%s In %d launches of each, trial %d", noWinner(r), result.Pairs(), result.Finalist.Number)
 	switch g := result.Gain; {
 	case g == nil:
 		return text + " was not clearly better."
