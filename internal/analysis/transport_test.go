@@ -47,9 +47,10 @@ func TestFallbacks(t *testing.T) {
 		r := onNodes(c.nodes, c.path, c.fabric)
 		over := func(via nccllog.Transport) record.Outcome {
 			s := &nccllog.Summary{Ranks: 2 * c.nodes, Nodes: c.nodes, Transports: map[nccllog.Transport]int{via: 2}}
-			if via == shm {
+			switch via {
+			case shm:
 				s.Detours = []nccllog.Detour{{GPUs: [2]int{0, 1}}}
-			} else if via == nccllog.IB {
+			case nccllog.IB:
 				s.NoDirect = []int{0, 1}
 			}
 			return record.Outcome{NCCL: s}

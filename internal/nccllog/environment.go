@@ -30,7 +30,7 @@ func Environment(own func(name string) string, dir, rasAddress string, subsystem
 		return env
 	default:
 		env["NCCL_DEBUG"] = level
-		theirs = append(wanted, slices.DeleteFunc(theirs, func(s string) bool { return s == "" || slices.Contains(wanted, s) })...)
+		theirs = slices.Concat(wanted, slices.DeleteFunc(theirs, func(s string) bool { return s == "" || slices.Contains(wanted, s) }))
 	}
 	env["NCCL_DEBUG_SUBSYS"] = strings.Join(theirs, ",")
 	return env
