@@ -59,16 +59,6 @@ type set uint8
 
 func every(names []string) set { return 1<<len(names) - 1 }
 
-func (s set) of(names []string) []string {
-	var members []string
-	for i, name := range names {
-		if s&(1<<i) != 0 {
-			members = append(members, name)
-		}
-	}
-	return members
-}
-
 // filter is a value of NCCL_ALGO or NCCL_PROTO.
 type filter struct {
 	allowed [allReduce + 1]set

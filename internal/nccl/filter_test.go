@@ -130,3 +130,13 @@ func TestOldReleasesRefuseNothing(t *testing.T) {
 		}
 	})
 }
+
+func (s set) of(names []string) []string {
+	var members []string
+	for i, name := range names {
+		if s&(1<<i) != 0 {
+			members = append(members, name)
+		}
+	}
+	return members
+}
