@@ -42,7 +42,12 @@ func (p *page) choices() {
 	p.choiceTable(best, purposes)
 	p.chart(latencyChart, p.drawLatency)
 	p.chart(powerChart, p.drawPower)
-	if len(front.Points) < 2 {
+	unlisted := func(c analysis.Choice) bool {
+		return !slices.ContainsFunc(best, func(b analysis.Choice) bool {
+			return b.Trial.Number == c.Trial.Number && b.Result.Name() == c.Result.Name()
+		})
+	}
+	if len(front.Points) < 2 || !slices.ContainsFunc(front.Points, unlisted) {
 		return
 	}
 	p.fold("Trade-offs in between", func() {

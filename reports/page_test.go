@@ -117,7 +117,7 @@ var states = map[string]struct {
 			return g.killed(t)
 		},
 		has:   []string{"No clear winner yet", "- Give the same `ringtune run` command again", "| latency | [1]", "| latency, perhaps | [2]", "short window"},
-		lacks: []string{"keep the baseline", "wider ranges", "throughput, perhaps", "energy, perhaps"}, charts: 3,
+		lacks: []string{"keep the baseline", "wider ranges", "throughput, perhaps", "energy, perhaps", "Trade-offs"}, charts: 3,
 	},
 	"no GPU": {
 		build: func(t testing.TB) *record.Record {

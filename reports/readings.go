@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/record"
 )
@@ -20,6 +21,9 @@ func (p *page) readings(levels []level) {
 		for _, name := range record.EngineFigures {
 			add(code("engine."+name), l.before.EngineFigure(name), l.after.EngineFigure(name))
 		}
+	}
+	if len(rows) > 0 && p.v.Kind == analysis.Confirmed {
+		p.block("These are from the last confirming launch of each.")
 	}
 	p.table(append([]string{"Level", "Reading"}, each(p.sides(), func(side string) string { return strings.TrimSuffix(side, ":") })...), rows)
 }
