@@ -194,3 +194,19 @@ func TestWhatAFailurePointsAt(t *testing.T) {
 		t.Error("kinds do not follow the message")
 	}
 }
+
+func TestARiseThatLevelsOffHasNoEdge(t *testing.T) {
+	for ceiling, want := range map[float64]string{256: "", 512: "top"} {
+		r := newRecord()
+		r.Params = []space.Param{choices("batch", "64", "128", "256", "512")}
+		var point space.Point
+		for i := range 12 {
+			point = space.Point{"batch": r.Params[0].Choices[i%4]}
+			batch, _ := point["batch"].Float()
+			add(r, record.Trial{Phase: record.Search, Point: point}, map[string]float64{"output_tok_s": math.Sqrt(min(batch, ceiling))})
+		}
+		if e := Effects(r, record.Trial{Point: point})[0]; e.Direction != "higher" || e.Edge != want {
+			t.Errorf("with a rise up to %v: %+v", ceiling, e)
+		}
+	}
+}

@@ -135,7 +135,7 @@ func effect(model *search.Model, p space.Param, centre space.Point, values []spa
 	case spread > slight && spread > 2*sd:
 		e.Bearing, e.Best, e.Worst = Matters, best.String(), worst.String()
 		e.Direction, e.Edge = direction(values, merit), edge(p, centre[p.Name])
-		if e.Direction == "higher" && e.Edge == "bottom" || e.Direction == "lower" && e.Edge == "top" {
+		if e.Direction == "higher" && e.Edge == "bottom" || e.Direction == "lower" && e.Edge == "top" || levelled(p, centre[p.Name], merit) {
 			e.Edge = ""
 		}
 	case spread+sd < negligible:
@@ -164,6 +164,19 @@ func direction(values []space.Value, merit map[space.Value]float64) string {
 		return "lower"
 	}
 	return "between"
+}
+
+// levelled reports whether a number well away from the chosen one does as well, so that going further promises nothing.
+func levelled(p space.Param, chosen space.Value, merit map[space.Value]float64) bool {
+	const away = 0.2 // of the range; nearer values are alike on any slope
+	here, _ := p.Position(chosen)
+	for v, m := range merit {
+		_, number := v.Float()
+		if u, offered := p.Position(v); number && offered && math.Abs(u-here) >= away && m > -slight {
+			return true
+		}
+	}
+	return false
 }
 
 // edge says at which end of a parameter's numbers a value lies. The last twentieth of a range counts as its end.
