@@ -2,6 +2,7 @@ package reports
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -58,14 +59,23 @@ func (p *page) choices() {
 	})
 }
 
-// bestFor lets no lucky launch stand against the verdict on the goal's own metric.
+// bestFor lets no lucky launch stand against the verdict: not on the goal's own metric, nor by a hair on another.
 func (f findings) bestFor(metric string) analysis.Choice {
-	if g := f.r.Goal; metric == g.Metric && !g.Geomean {
-		if i := slices.IndexFunc(f.front.All, func(c analysis.Choice) bool { return f.recommended(c.Trial) && c.Result.Name() == c.Trial.Level }); i >= 0 {
-			return f.front.All[i]
+	g, best := f.r.Goal, f.front.Best(f.r.Goal, metric)
+	i := slices.IndexFunc(f.front.All, func(c analysis.Choice) bool {
+		if !f.recommended(c.Trial) {
+			return false
 		}
+		if metric == g.Metric && !g.Geomean {
+			return c.Result.Name() == c.Trial.Level
+		}
+		x, top := c.Result.Metrics[metric], best.Result.Metrics[metric]
+		return math.Abs(x-top) < slightlyWorse*top && !c.Misses(g)
+	})
+	if i < 0 {
+		return best
 	}
-	return f.front.Best(f.r.Goal, metric)
+	return f.front.All[i]
 }
 
 func (p *page) choiceTable(choices []analysis.Choice, purposes []string) {

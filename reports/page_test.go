@@ -135,7 +135,9 @@ var states = map[string]struct {
 		build: func(t testing.TB) *record.Record {
 			g := newRig("a")
 			g.baselines()
-			g.confirm(g.search(point(1, "plain", "b"), func(o *record.Outcome) { o.Results[0].Metrics["output_tok_s"] = 1100 }), point(1, "plain", "b"))
+			g.confirm(g.search(point(1, "plain", "b"), func(o *record.Outcome) {
+				o.Results[0].Metrics["output_tok_s"], o.Results[0].Metrics["tpot.p50"] = 1100, 0.045
+			}), point(1, "plain", "b"))
 			return g.ended(t)
 		},
 		has: []string{"No clear winner", "6 of these came after the search", "This starts the baseline", "--idle a", "Raise `confirm.launches`", "| throughput | [1]", "- Trial 2 (did not hold up when launched again): `idle=b`"}, lacks: []string{"worse", "Estimated worth"}, charts: 3,
@@ -410,5 +412,18 @@ func BenchmarkWrite(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestAHairIsNoReasonToPreferAnotherTrial(t *testing.T) {
+	for lead, want := range map[float64]string{1.01: "| energy | [2]", 1.05: "| energy | [3]"} {
+		g := newRig("a")
+		g.baselines()
+		efficiency := func(x float64) func(*record.Outcome) {
+			return func(o *record.Outcome) { o.Results[0].Metrics["tokens_per_joule"] = x }
+		}
+		g.search(winner, efficiency(2))
+		g.search(point(2, "fast", "a"), efficiency(2*lead))
+		testkit.Contains(t, must(t, "md", g.ended(t)), want)
 	}
 }

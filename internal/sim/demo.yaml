@@ -33,7 +33,7 @@ search:
       host-memory: {env: {NCCL_P2P_DISABLE: 1, NCCL_MIN_NCHANNELS: 16, NCCL_BUFFSIZE: 32MiB}}
   start_from:                     # hunches to try first
     - {name: a forum, flags: {moe-runner-backend: flashinfer_trtllm}}
-    - {name: a colleague, flags: {disable-cuda-graph: true}}
+    - {name: old notes, flags: {disable-cuda-graph: true}}
   require: ["cuda_graph_max_bs_decode <= max_running_requests"]
 
 # Requests and windows are this short only so that the demo takes a minute.
