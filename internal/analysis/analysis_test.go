@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -207,6 +208,18 @@ func TestARiseThatLevelsOffHasNoEdge(t *testing.T) {
 		}
 		if e := Effects(r, record.Trial{Point: point})[0]; e.Direction != "higher" || e.Edge != want {
 			t.Errorf("with a rise up to %v: %+v", ceiling, e)
+		}
+	}
+}
+
+func TestOnlyAmountsHaveEdges(t *testing.T) {
+	for list, want := range map[string]string{ // the first is chosen
+		"1 unset": "", "1 0": "", "1 0 unset": "", "0 unset": "", "32 unset": "", "0 8": "", "4 2 8": "",
+		"8 0": "top", "8 4 unset": "top", "1 0.5": "top", "1 2": "bottom",
+	} {
+		p := choices("n", strings.Fields(list)...)
+		if got := edge(p, p.Choices[0]); got != want {
+			t.Errorf("%s: %q, want %q", list, got, want)
 		}
 	}
 }

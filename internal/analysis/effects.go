@@ -188,14 +188,16 @@ func edge(p space.Param, v space.Value) string {
 	} else if r := p.Range; r != nil {
 		return side(x == r.Min || r.Step == 0 && u < end, x == r.Max || r.Step == 0 && u > 1-end)
 	}
-	lowest, highest := true, true
+	lowest, highest, amount := true, true, false
 	for _, choice := range p.Choices {
 		if y, ok := choice.Float(); ok {
-			lowest, highest = lowest && x <= y, highest && x >= y
+			lowest, highest, amount = lowest && x <= y, highest && x >= y, amount || y != 0 && y != 1
 		}
 	}
-	// Lists of 0 and 1 are switches.
-	return side(lowest && x != 0, highest && (x != 1 || len(p.Choices) > 2))
+	if !amount || lowest && highest { // a switch, or a lone number among words
+		return ""
+	}
+	return side(lowest && x != 0, highest)
 }
 
 func side(bottom, top bool) string {
