@@ -2,17 +2,25 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/internal/testkit"
 )
+
+// eveningZone names a zone where it is now past 19:00, so that a budget until morning is a whole night.
+func eveningZone() string {
+	ahead := (19-time.Now().UTC().Hour()+36)%24 - 12
+	return fmt.Sprintf("TZ=Etc/GMT%+d", -ahead) // these names have the sign reversed
+}
 
 func TestExamplesPlanWithNoWarning(t *testing.T) {
 	examples := map[string]struct {
@@ -41,7 +49,7 @@ func TestExamplesPlanWithNoWarning(t *testing.T) {
 				Warnings      []string
 				Auto          *record.Auto `json:"nccl_auto"`
 			}
-			if err := json.Unmarshal([]byte(finish(t, 0, t.TempDir(), "plan", "--offline", "--json", filepath.Join(dir, name))), &plan); err != nil {
+			if err := json.Unmarshal([]byte(finish(t, 0, t.TempDir(), eveningZone(), "plan", "--offline", "--json", filepath.Join(dir, name))), &plan); err != nil {
 				t.Fatal(err)
 			}
 			var pruned []string

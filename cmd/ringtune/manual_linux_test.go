@@ -163,7 +163,7 @@ func TestManualsCampaignsPlan(t *testing.T) {
 				dir := t.TempDir()
 				testkit.Write(t, dir+"/chat.jsonl", `{"prompt": "Hello"}`)
 				testkit.Write(t, dir+"/c.yaml", source)
-				finish(t, 0, dir, "plan", "--offline", "c.yaml")
+				finish(t, 0, dir, eveningZone(), "plan", "--offline", "c.yaml")
 			})
 		}
 	}
