@@ -99,6 +99,7 @@ func TestAnUnknownFormatIsRefused(t *testing.T) {
 func TestVerdicts(t *testing.T) {
 	for want, change := range map[string]func(*record.Record){
 		"Trial 3 is best, with w.output_tok_s of 1,500 tok/s against the baseline's 1,000 tok/s (+50.0%, unconfirmed).": func(*record.Record) {},
+		"No clear winner: keep the baseline. No trial has beaten its":                                                   func(r *record.Record) { r.Goal.Minimize, r.Ending = true, "its budget is spent" },
 		"Simulated: Trial 3 is best": func(r *record.Record) { r.Simulated = true },
 		"No clear winner yet: the run is not finished. No trial has beaten its": func(r *record.Record) { r.Goal.Minimize = true },
 		"The baseline does not meet the goal's limits.":                         func(r *record.Record) { r.Trials[0].Score = goal.Score{} },

@@ -52,6 +52,7 @@ func TestMeasure(t *testing.T) {
 		fabric fabric
 	}{
 		{"", func(a Attempt) float64 { return share(a.uses(1), 0.9) }},
+		{"", func(a Attempt) float64 { return 2 * share(a.uses(1), 0.85) }}, // well above its rating's share, so only peers judge it
 		{"", func(a Attempt) float64 {
 			if !a.uses(0, 0, 1) || met {
 				return 1

@@ -217,7 +217,7 @@ func TestWhatCannotBeKnownIsRefused(t *testing.T) {
 		"N=$(nproc)\nvllm serve m -tp $N":                         "line 1: a command substitution is never run, and --tensor-parallel-size needs it",
 		"vllm serve m --enforce-eager $MORE":                      "$MORE is not set",
 		"vllm serve m \"${MORE[@]}\"":                             "the array MORE is not set",
-		"vllm serve $1":                                           "init --from SCRIPT -- ARGUMENTS",
+		"vllm serve $1":                                           "$1 is not set in the script, and the model needs it; write its value there, or give the script's arguments, as in ringtune init --from SCRIPT -- ARGUMENTS",
 		"set -- a b; [ -e /x ] && shift; vllm serve $1":           "shifted under a condition",
 		"N=1; [ -e /x ] && N=2\nvllm serve m -tp $N":              "line 1: N is set in a loop or under a condition",
 		"read N; vllm serve m -tp $N":                             "N is set by read",
