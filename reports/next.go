@@ -54,7 +54,7 @@ func (p *page) repairs() []string {
 	}
 	switch {
 	case r.Ending == "":
-	case r.Paused():
+	case r.Unfinished():
 		return []string{"Give the same `ringtune run` command again. It goes on where this run stopped, and keeps every finished trial."}
 	case v.Kind == analysis.Nothing:
 		if t := p.nearestMiss(); t != nil {
@@ -102,7 +102,7 @@ func (p *page) widenings() []string {
 			steps = append(steps, fmt.Sprintf("%s %s at the %s edge of its range; widen the range, since more may lie beyond.", few(edges, ", "), verb, side))
 		}
 	}
-	if p.r.Ending == "" || p.r.Paused() {
+	if p.r.Unfinished() {
 		return steps
 	}
 	if late := p.lateLeader(); late != nil {

@@ -194,7 +194,7 @@ func edge(p space.Param, v space.Value) string {
 			lowest, highest, amount = lowest && x <= y, highest && x >= y, amount || y != 0 && y != 1
 		}
 	}
-	if !amount || lowest && highest { // a switch, or a lone number among words
+	if !amount { // lists of 0 and 1 are switches
 		return ""
 	}
 	return side(lowest && x != 0, highest)

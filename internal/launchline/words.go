@@ -133,7 +133,7 @@ func (r *reader) parameter(p *syntax.ParamExp) syntax.WordPart {
 		if syntax.ValidName(name) {
 			u.name, u.shell = name, "${"+name+"}"
 		}
-		u.argument = !syntax.ValidName(name) && name[0] >= '1' && name[0] <= '9' && r.box == nil
+		u.argument = name[0] >= '1' && name[0] <= '9' && r.box == nil
 		return &syntax.Lit{Value: r.mark(u)}
 	case !v.Set && !declared && (!falls || ofMachine.MatchString(name)) && p.Index == nil,
 		!bare && !isKnown(strings.ReplaceAll(held, home, "")) && (!falls || !r.isSecretMark(held)),

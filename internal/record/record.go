@@ -41,8 +41,10 @@ const (
 	endCutShort    = "it was cut short"
 )
 
-// Paused reports whether the run was stopped or killed, so that the same command would go on with it.
-func (r *Record) Paused() bool { return r.Ending == EndInterrupted || r.Ending == endCutShort }
+// Unfinished reports whether the run goes on, or was stopped or killed, so that the same command would go on with it.
+func (r *Record) Unfinished() bool {
+	return r.Ending == "" || r.Ending == EndInterrupted || r.Ending == endCutShort
+}
 
 // Started returns when the run first began, or the zero time.
 func (r *Record) Started() time.Time { return r.first }

@@ -96,7 +96,7 @@ func unconfirmed(r *record.Record, best *record.Trial) string {
 
 // noWinner keeps an unfinished search from reading as a finding.
 func noWinner(r *record.Record) string {
-	if r.Ending == "" || r.Paused() {
+	if r.Unfinished() {
 		return "No clear winner yet: the run is not finished."
 	}
 	return "No clear winner: keep the baseline."
