@@ -170,7 +170,7 @@ func (s signs) exchangesSlowly() bool {
 func (s signs) communicationAdvice() []string {
 	var next []string
 	if len(s.fallbacks) > 0 {
-		next = append(next, "First mend NCCL's fall-back to a slower transport.")
+		next = append(next, "Mend NCCL's fall-back to a slower transport before you tune further.")
 	} else if s.nccl.Uses(nccllog.SHM) {
 		next = append(next, "Some GPUs exchange data through host memory, so try NCCL_P2P_LEVEL=SYS.")
 	}
