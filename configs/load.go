@@ -2,12 +2,12 @@ package configs
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/space"
 )
 
@@ -100,11 +100,7 @@ func (p *parser) parse(root node) {
 
 // locate finds a path on this machine, relative to the campaign file.
 func (p *parser) locate(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		home, _ := os.UserHomeDir()
-		return filepath.Join(home, rest)
-	}
-	if filepath.IsAbs(path) {
+	if path = host.AtOwnHome(path); filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(filepath.Dir(p.file), path)

@@ -6,11 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/transport"
 )
 
@@ -38,9 +38,8 @@ func (p place) join(name string) place { return place{p.Host, filepath.Join(p.Di
 
 // path returns the directory on its own machine. After HOST:, no shell has expanded a tilde.
 func (p place) path() string {
-	if rest, ok := strings.CutPrefix(p.Dir+"/", "~/"); ok && p.Host != "" {
-		home, _ := os.UserHomeDir()
-		return filepath.Join(home, rest)
+	if p.Host != "" {
+		return filepath.Clean(host.AtOwnHome(p.Dir))
 	}
 	return cmp.Or(p.Dir, ".")
 }

@@ -2,6 +2,7 @@ package host
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"strings"
 )
@@ -95,4 +96,13 @@ func AtHome(word, home string) string {
 		return home + word[1:]
 	}
 	return word
+}
+
+// AtOwnHome replaces a leading ~ by this user's home directory. Without one the ~ stays, so that errors show it.
+func AtOwnHome(word string) string {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return word
+	}
+	return AtHome(word, home)
 }

@@ -30,6 +30,21 @@ func TestResolve(t *testing.T) {
 }
 
 // A script must start exactly the process that a launch starts, whatever its words hold.
+func TestAtOwnHome(t *testing.T) {
+	for _, c := range []struct{ home, word, want string }{
+		{"/home/me", "~", "/home/me"},
+		{"/home/me", "~/runs", "/home/me/runs"},
+		{"/home/me", "~you/runs", "~you/runs"},
+		{"/home/me", "runs/~", "runs/~"},
+		{"", "~/runs", "~/runs"},
+	} {
+		t.Setenv("HOME", c.home)
+		if got := AtOwnHome(c.word); got != c.want {
+			t.Errorf("%q with HOME=%q: got %q, want %q", c.word, c.home, got, c.want)
+		}
+	}
+}
+
 func TestScriptAgreesWithResolve(t *testing.T) {
 	piece := rapid.SampledFrom([]string{"a", " ", "'", `"`, "$HOME", "`id`", ";", "\n", `\`, "*", "~", "~/", "--", "{secret:KEY}", "{secret:NO}", "é", "#"})
 	word := rapid.Map(rapid.SliceOfN(piece, 0, 4), func(p []string) string { return strings.Join(p, "") })

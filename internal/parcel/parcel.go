@@ -12,6 +12,7 @@ import (
 
 	"github.com/ringtune/ringtune/configs"
 	"github.com/ringtune/ringtune/internal/durable"
+	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/record"
 )
 
@@ -92,7 +93,7 @@ func (p *Parcel) Unpack(dir string) (*configs.Campaign, error) {
 				return filepath.Dir(journal)
 			}
 			if run, there := p.onHost(written); there {
-				return atHome(run)
+				return host.AtOwnHome(run)
 			}
 			return found
 		},
@@ -103,12 +104,4 @@ func (p *Parcel) Unpack(dir string) (*configs.Campaign, error) {
 func (p *Parcel) onHost(written string) (dir string, ok bool) {
 	dir, ok = strings.CutPrefix(written, p.Host+":")
 	return dir, ok && p.Host != ""
-}
-
-func atHome(dir string) string {
-	if rest, ok := strings.CutPrefix(dir, "~/"); ok {
-		home, _ := os.UserHomeDir()
-		return filepath.Join(home, rest)
-	}
-	return dir
 }
