@@ -91,14 +91,20 @@ func (s *smiSource) firstAccepted(ctx context.Context, queries []string) (query 
 	return query, rows, err
 }
 
-// query gives at least one row, or an error.
+var errCutOff = errors.New("nvidia-smi's list is cut off or unfamiliar")
+
+// query gives at least one row, or an error. With errCutOff it may give both.
 func (s *smiSource) query(ctx context.Context, fields string) ([]row, error) {
 	output, err := s.run(ctx, "--query-gpu="+fields, csvFormat)
 	// One lost GPU fails the command, which still lists the others.
-	if rows := parseRows(output, strings.Split(fields, ",")); len(rows) > 0 {
-		return rows, nil
+	rows := parseRows(output, strings.Split(fields, ","))
+	switch last := output[strings.LastIndex(output, "\n")+1:]; {
+	case len(rows) == 0:
+		return nil, cmp.Or(err, saying(errors.New("no GPU listed"), output))
+	case last != "" && '0' <= last[0] && last[0] <= '9' && strings.Count(last, ",") < strings.Count(fields, ","):
+		return rows, errCutOff
 	}
-	return nil, cmp.Or(err, saying(errors.New("no GPU listed"), output))
+	return rows, nil
 }
 
 // run returns what the program printed, even if it failed.
@@ -135,6 +141,9 @@ func parseRows(output string, fields []string) []row {
 		cells := strings.SplitN(line, ",", len(fields))
 		r := row{}
 		for i, cell := range cells {
+			if i == len(cells)-1 && !strings.HasSuffix(cell, "\n") {
+				break // 80G may be what is left of 80GB
+			}
 			// As in [N/A], [Not Supported] and [Unknown Error].
 			if cell = strings.TrimSpace(cell); !strings.HasPrefix(cell, "[") && cell != "N/A" {
 				r[fields[i]] = cell

@@ -108,12 +108,20 @@ func TestSMIFailureSaysWhy(t *testing.T) {
 	for script, want := range map[string]string{
 		"echo 'No devices were found'; exit 6": "exit status 6: No devices were found",
 		"echo 'not permitted' >&2; exit 4":     "exit status 4: not permitted",
+		tableScript + "printf '2, GPU-cc'":     "cut off",
 		"exit 0":                               "no GPU listed",
 	} {
 		t.Setenv(ProgramEnv, fakeSMI(t, script))
 		if _, err := Open(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", script, err, want)
 		}
+	}
+}
+
+func TestSMITrustsNoUnfinishedCell(t *testing.T) {
+	rows := parseRows("0, H100 80GB\n1, H100 80G", []string{"index", "name"})
+	if diff := cmp.Diff([]row{{"index": "0", "name": "H100 80GB"}, {"index": "1"}}, rows); diff != "" {
+		t.Error(diff)
 	}
 }
 

@@ -3,7 +3,6 @@ package gpu
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/ringtune/ringtune/internal/host"
 )
 
-// The UUID comes last, so that a row that is cut off matches no GPU.
 const linkQuery = "index,pci.bus_id,pcie.link.gen.current,pcie.link.width.current,pcie.link.gen.max,pcie.link.width.max,uuid"
 
 // Topo returns what nvidia-smi topo prints. Only that names the adapter nearest to each GPU.
@@ -34,8 +32,8 @@ func (s *smiSource) Topology(ctx context.Context) (host.Topology, error) {
 			Best: host.PCIe{Generation: r.whole("pcie.link.gen.max"), Width: r.whole("pcie.link.width.max")},
 		})
 	}
-	if err == nil && len(t.GPUs) < len(s.gpus) {
-		err = errors.New("nvidia-smi's list is cut off or unfamiliar")
+	if err == nil && (len(t.GPUs) < len(s.gpus) || len(rows) > len(s.gpus)) {
+		err = errCutOff
 	}
 	return t, err
 }

@@ -27,7 +27,7 @@ esac`+tableScript))
 	for cut := range len(links) + 1 {
 		t.Setenv("CUT", strconv.Itoa(cut))
 		got, err := src.Topology(t.Context())
-		if whole := cut >= len(links)-1; (err == nil) != whole || whole && len(got.GPUs) != 2 || !slices.EqualFunc(got.GPUs, want[:len(got.GPUs)], func(a, b host.Seat) bool { return cmp.Equal(a, b) }) {
+		if whole := cut == len(links); (err == nil) != whole || whole && len(got.GPUs) != 2 || !slices.EqualFunc(got.GPUs, want[:len(got.GPUs)], func(a, b host.Seat) bool { return cmp.Equal(a, b) }) {
 			t.Fatalf("%q gave %+v, %v", links[:cut], got.GPUs, err)
 		}
 	}
