@@ -17,7 +17,7 @@ func (t *trial) readNCCL(stops []wire.StopReply) {
 		logs = append(logs, stop.NCCL.Logs)
 	}
 	t.outcome.NCCL, t.outcome.Topology = nccllog.Summarize(logs, t.Commands(t.job.Config)[0].Env), stops[0].Topology
-	if s := t.outcome.NCCL; len(logs[0]) > 0 && len(t.outcome.Results) > 0 && (s == nil || s.Ranks > 1 && len(s.Transports) == 0 && s.Channels == 0) {
+	if len(logs[0]) > 0 && len(t.outcome.Results) > 0 && t.outcome.NCCL.Incomplete() {
 		t.outcome.Warnings = append(t.outcome.Warnings, "NCCL's log is cut off or unfamiliar, so its transport is unknown")
 	}
 }

@@ -15,6 +15,7 @@ var (
 	channelsLine = regexp.MustCompile(`^(\d+) coll channels,(?:.* (\d+) nvls channels,)?`)
 	// Before 2.18 the brackets hold a bus id in hexadecimal, which has at least four digits.
 	connectionLine = regexp.MustCompile(`^(?:Channel|Ring) \d+(?:/\d+)? : (\d+)\[(\w+)\] -> (\d+)\[(\w+)\] (\[\w+\] )?via (P2P/|SHM/|direct shared memory|NET/([^/]+)/\d.*)`)
+	otherWayLine   = regexp.MustCompile(`^(?:Channel|Ring) \d+\S* : (\S+) -> (\S+) .*via `)
 	pluginLine     = regexp.MustCompile(`^(?:NET/Plugin: Loaded net plugin|Using network (?:IBext|.*Libfabric))`)
 	integerValue   = regexp.MustCompile(`^(-?\d+)\.$`)
 )
@@ -76,6 +77,8 @@ func (r *reading) readLog(node int, log Log) {
 			channels, nvls = number(m[1]), number(m[2])
 		} else if m := connectionLine.FindStringSubmatch(line); m != nil {
 			r.connect(node, m)
+		} else if m := otherWayLine.FindStringSubmatch(line); m != nil {
+			r.routes[[4]string{m[1], m[2]}] = route{via: Unknown}
 		} else if m := shapeLine.FindStringSubmatch(line); m != nil {
 			ranks = number(m[1])
 			if ranks > r.Ranks {

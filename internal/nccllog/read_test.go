@@ -133,6 +133,30 @@ func TestHalfALineSaysNothing(t *testing.T) {
 	}
 }
 
+func TestAGapInTheLogIsKnownForOne(t *testing.T) {
+	const (
+		version = "NCCL version 2.27.7\n"
+		begun   = version + "comm 0x1 rank 0 nRanks 2 nNodes 1 localRanks 2\n"
+		known   = "Channel 00/0 : 0[0] -> 1[1] via P2P/CUMEM\n"
+		strange = "Channel 00/0 : 1[1] -> 0[0] via WARP/2\n"
+	)
+	for _, c := range []struct {
+		text, route string
+		incomplete  bool
+	}{
+		{version, "", true},
+		{begun, "", true},
+		{begun + known, "P2P", false},
+		{begun + known + strange, "P2P + unknown", true},
+		{begun + "2 coll channels, 0 nvls channels, 2 p2p channels\ncomm 0x1 rank 0 nranks 2 cudaDev 0 - Init COMPLETE\n", "", false},
+		{version + "comm 0x1 rank 0 nranks 1 cudaDev 0 - Init COMPLETE\n", "", false},
+	} {
+		if s := Summarize([][]Log{{{Text: c.text}}}, nil); s.Route() != c.route || s.Incomplete() != c.incomplete {
+			t.Errorf("%q gives %+v, and incomplete is %t", c.text, s, s.Incomplete())
+		}
+	}
+}
+
 func TestWhichVariablesTookEffect(t *testing.T) {
 	begun := info(`
 NCCL_BUFFSIZE set by environment to 8.

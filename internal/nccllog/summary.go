@@ -18,6 +18,7 @@ const (
 	IBDirect  Transport = IB + direct
 	IB        Transport = "NET/IB" // through host memory
 	NetSocket Transport = "NET/Socket"
+	Unknown   Transport = "unknown" // the log names it in a way that we cannot read
 
 	direct = "/GDRDMA" // with GPUDirect
 )
@@ -56,6 +57,12 @@ type Call struct {
 
 // Uses reports whether any pair of ranks uses a transport.
 func (s Summary) Uses(t Transport) bool { return s.Transports[t] > 0 }
+
+// Incomplete reports whether logs were cut off or unfamiliar, as a nil summary's were.
+// Channels with no transport are in order, since NCCL may connect only at the first call.
+func (s *Summary) Incomplete() bool {
+	return s == nil || s.Uses(Unknown) || s.Ranks != 1 && len(s.Transports) == 0 && s.Channels == 0
+}
 
 // Route names the transports in use, those within a node first.
 func (s Summary) Route() string {
