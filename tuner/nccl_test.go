@@ -73,7 +73,8 @@ var pcieNode, blankNode = hosttest.Node(host.PCIeOnly, ""), hosttest.Node("", ""
 func TestOnlyWhatNCCLActsOnCostsALaunch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		older, dumping := slotOn(pcieNode), slotOn(blankNode)
-		older.loaded, dumping.dump = "2.21.5", &pcieNode.Topology
+		wrapped := slotOn(pcieNode)
+		older.loaded, dumping.dump, wrapped.loaded, wrapped.facts.NCCLVersion = "2.21.5", &pcieNode.Topology, "2.21.5", ""
 		for _, c := range []struct {
 			name, server, search string
 			slot                 *ncclSlot
@@ -97,6 +98,7 @@ func TestOnlyWhatNCCLActsOnCostsALaunch(t *testing.T) {
 			{"a user's rule", "", "env: {NCCL_PROTO: [LL, Simple]}, require: ['NCCL_PROTO == \"LL\" || NCCL_NTHREADS != 64']",
 				slotOn(pcieNode, filed("NCCL_NTHREADS", "64")), []string{"PROTO=LL"}, ""},
 			{"the library that is loaded", "", `env: {NCCL_ALGO: [Tree, "ring;allreduce:tree"]}`, older, []string{"ALGO=Tree"}, ""},
+			{"a baseline that only an old library runs", "env: {NCCL_ALGO: Tree}", "env: {NCCL_PROTO: [LL]}", wrapped, []string{"ALGO=Tree PROTO=LL"}, "nccl-algo-allgather"},
 			{"an unknown topology", "", "env: {NCCL_PROTO: [LL128, LL]}", slotOn(blankNode), []string{"PROTO=LL128", "PROTO=LL"}, "nccl-ll128-unchecked"},
 			{"one that NCCL dumps", "", "env: {NCCL_PROTO: [LL128, LL]}", dumping, []string{"PROTO=LL"}, ""},
 		} {
@@ -131,14 +133,25 @@ func TestRecordFollowsTheLoadedLibrary(t *testing.T) {
 	})
 }
 
+func TestVerdictsGoByWhatUnsetLeaves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const server = "server: {engine: sglang, model: m, flags: {batch: 2, tp: 8}, env: {NCCL_ALGO: Ring}}\n"
+		slot := slotOn(hosttest.Node(host.NVSwitch, ""), filed("NCCL_ALGO", "Tree"))
+		r := night{sections: server + "search: {env: {NCCL_ALGO: [unset, Ring], NCCL_NVLS_ENABLE: [unset, 2]}}"}.must(t, slot)
+		if len(r.Pruned) != 1 || r.Pruned[0].Value != "unset (the host's /etc/nccl.conf has Tree)" || len(r.Inert) > 0 {
+			t.Errorf("pruned %+v, inert %+v", r.Pruned, r.Inert)
+		}
+	})
+}
+
 func TestAutoSuitsTheHosts(t *testing.T) {
 	group := func(node host.Facts) *ncclSlot {
 		s := slotOn(node)
 		s.nodes = 2
 		return s
 	}
-	old := pcieNode
-	old.NCCLVersion = "2.21.5"
+	old, wrapped := pcieNode, pcieNode
+	old.NCCLVersion, wrapped.NCCLVersion = "2.21.5", ""
 	const tp8, rest = "engine: sglang, flags: {tp: 8}", " MIN_NCHANNELS ALGO BUFFSIZE PROTO"
 	for _, c := range []struct {
 		server, search      string
@@ -147,6 +160,7 @@ func TestAutoSuitsTheHosts(t *testing.T) {
 	}{
 		{tp8, "", slotOn(pcieNode), "only by PCIe", "P2P_LEVEL" + rest, "P2P_LEVEL=SYS"},
 		{tp8, "", slotOn(old), "only by PCIe", "P2P_LEVEL" + rest, "P2P_LEVEL=SYS"},
+		{tp8 + ", env: {NCCL_ALGO: Tree}", "", slotOn(wrapped), "only by PCIe", "P2P_LEVEL" + rest, "P2P_LEVEL=SYS"},
 		{tp8, "", slotOn(hosttest.Node(host.NVLinkPairs, "")), "NVLink pairs", "P2P_LEVEL" + rest, "P2P_LEVEL=SYS"},
 		{"engine: sglang, flags: {tp: 2}", "", slotOn(hosttest.Node(host.NVLinkPairs, "")), "all joined by NVLink", "MIN_NCHANNELS BUFFSIZE PROTO", "MIN_NCHANNELS=32"},
 		{tp8, "", slotOn(hosttest.Node(host.NVSwitch, "")), "NVSwitch", "NVLS_ENABLE" + rest, "NVLS_ENABLE=1"},

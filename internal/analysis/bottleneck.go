@@ -50,6 +50,7 @@ const (
 type signs struct {
 	record.Result
 	vllm, searchedNCCL bool
+	lacksP2P, widenP2P bool
 	cpus, nodes        int
 	watts, limit, busy float64
 	queued, cache      float64
@@ -99,6 +100,7 @@ func readSigns(r *record.Record, t record.Trial, result record.Result) signs {
 		busy:  mean(func(g host.GPUUsage) *float64 { return g.UtilizationPct }),
 	}
 	if nodes := Nodes(r, t); nodes != nil {
+		s.lacksP2P = len(nodes) == 1 && nodes[0].Topology.LacksP2P()
 		if s.cpus = nodes[0].CPUs; len(result.GPUs) > len(nodes) {
 			s.interconnect = nodes[0].Topology.Interconnect(len(result.GPUs) / len(nodes))
 		}
@@ -107,7 +109,7 @@ func readSigns(r *record.Record, t record.Trial, result record.Result) signs {
 		return slices.ContainsFunc(p.Settings(), func(name string) bool { return strings.HasPrefix(name, "NCCL_") })
 	})
 	if t.NCCL != nil {
-		s.nccl = *t.NCCL
+		s.nccl, s.widenP2P = *t.NCCL, mayWidenP2P(r, t)
 	}
 	return s
 }
@@ -169,9 +171,9 @@ func (s signs) exchangesSlowly() bool {
 
 func (s signs) communicationAdvice() []string {
 	var next []string
-	if len(s.fallbacks) > 0 {
+	if len(s.fallbacks) > 0 && !s.lacksP2P {
 		next = append(next, "Mend NCCL's fall-back to a slower transport before you tune further.")
-	} else if s.nccl.Uses(nccllog.SHM) {
+	} else if s.widenP2P {
 		next = append(next, "Some GPUs exchange data through host memory, so try NCCL_P2P_LEVEL=SYS.")
 	}
 	if !s.searchedNCCL {

@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -67,7 +68,7 @@ func (w *wiring) value(name string) string {
 
 // asBaseline reports whether the baseline logged a start-up with the same values of some variables.
 func (w *wiring) asBaseline(names ...string) bool {
-	return w.baseline != nil && w.baseline.Ranks == w.Ranks && len(w.baseline.Transports) > 0 &&
+	return w.baseline != nil && w.baseline.Ranks == w.Ranks && len(w.baseline.Transports) > 0 && !w.baseline.Incomplete() &&
 		!slices.ContainsFunc(names, func(name string) bool { return w.value(name) != w.baseline.value(name) })
 }
 
@@ -85,18 +86,40 @@ func Fallbacks(r *record.Record, t record.Trial) []string {
 	return slices.DeleteFunc([]string{w.lostP2P(), w.lostNVLS(), w.lostRDMA(), w.lostGPUDirect()}, func(s string) bool { return s == "" })
 }
 
+func (w *wiring) p2pOff() bool {
+	return w.value("NCCL_P2P_DISABLE") == "1" || !w.reaches("NCCL_P2P_LEVEL", "NV")
+}
+
+// mayWidenP2P reports whether NCCL_P2P_LEVEL=SYS could take a trial off host memory, and the run has not tried or pruned that.
+func mayWidenP2P(r *record.Record, t record.Trial) bool {
+	const level = "NCCL_P2P_LEVEL"
+	w := newWiring(r, t)
+	if w == nil || !w.Uses(nccllog.SHM) || w.p2pOff() || w.reaches(level, "SYS") {
+		return false
+	}
+	widest := func(value string) bool { return nccl.ParseRelease(w.Version).Reaches(value, "SYS") }
+	return !slices.ContainsFunc(w.nodes, func(f host.Facts) bool { return f.Topology.LacksP2P() }) &&
+		!slices.ContainsFunc(r.Trials, func(other record.Trial) bool { return other.Settled() && widest(other.Config.Env[level].Text) }) &&
+		!slices.ContainsFunc(r.Pruned, func(p record.Pruned) bool { return p.Setting == level && widest(p.Value) })
+}
+
 func (w *wiring) lostP2P() string {
 	const fix = "; run ringtune doctor, and look at ACS, the IOMMU and the driver's support for P2P"
 	const level = "NCCL_P2P_LEVEL"
-	if w.value("NCCL_P2P_DISABLE") == "1" || !w.reaches(level, "NV") {
+	if w.p2pOff() {
 		return ""
 	}
 	known := len(w.Detours) > 0
 	for _, d := range w.Detours {
 		path := w.path(d)
-		if known = known && path != ""; w.reaches(level, path) {
-			return fmt.Sprintf("NCCL fell back from P2P to host memory (SHM) between GPUs %d and %d%s, although their path (%s) allows P2P%s", d.GPUs[0], d.GPUs[1], w.on(d.Node), path, fix)
+		if known = known && path != ""; !w.reaches(level, path) {
+			continue
 		}
+		fell := fmt.Sprintf("NCCL fell back from P2P to host memory (SHM) between GPUs %d and %d%s", d.GPUs[0], d.GPUs[1], w.on(d.Node))
+		if t := w.nodes[d.Node].Topology; t.Seat(d.GPUs[0]).Refuses(t.Position(d.GPUs[1])) {
+			return fell + ", because the driver refuses them P2P, as it does on GeForce cards and in many virtual machines; nvidia-smi topo -p2p r says why"
+		}
+		return fmt.Sprintf("%s, although their path (%s) allows P2P%s", fell, path, fix)
 	}
 	switch {
 	case known || !w.Uses(nccllog.SHM):
@@ -132,12 +155,13 @@ func (w *wiring) lostNVLS() string {
 
 func (w *wiring) lostRDMA() string {
 	off := func(name string) bool { return w.value(name) == "1" }
+	networks := slices.DeleteFunc(slices.Sorted(maps.Keys(w.Transports)), func(t nccllog.Transport) bool { return !t.Network() })
 	switch {
-	case !w.Uses(nccllog.NetSocket):
+	case len(networks) == 0:
 	case len(w.nodes) == 1 && len(w.nodes[0].GPUs) > 0 && w.Ranks > len(w.nodes[0].GPUs): // Ray or a flag has brought nodes that we do not see
 	case len(w.nodes) == 1 && !off("NCCL_SHM_DISABLE"):
-		return "NCCL fell back to sockets (NET/Socket) between the GPUs of one node; its ranks must share /dev/shm and a host name, so in a container use --ipc=host"
-	case len(w.nodes) == 1, off("NCCL_IB_DISABLE"), strings.EqualFold(w.value("NCCL_NET"), "Socket"):
+		return fmt.Sprintf("NCCL fell back to the network (%s) between the GPUs of one node; its ranks must share /dev/shm and a host name, so in a container use --ipc=host", networks[0])
+	case len(w.nodes) == 1, !w.Uses(nccllog.NetSocket), off("NCCL_IB_DISABLE"), strings.EqualFold(w.value("NCCL_NET"), "Socket"):
 	case w.everyNode(hasRDMA), w.asBaseline("NCCL_IB_DISABLE", "NCCL_NET") && !w.baseline.Uses(nccllog.NetSocket) && w.baseline.Nodes > 1:
 		return "NCCL fell back from RDMA to sockets (NET/Socket) between the nodes; check NCCL_IB_HCA, libibverbs and, in a container, /dev/infiniband. NCCL_NET=IB makes this an error"
 	case slices.ContainsFunc(w.nodes, hasRDMA) && slices.ContainsFunc(w.nodes, lacksRDMA):

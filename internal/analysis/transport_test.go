@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/ringtune/ringtune/internal/host"
+	"github.com/ringtune/ringtune/internal/host/hosttest"
 	"github.com/ringtune/ringtune/internal/nccllog"
 	"github.com/ringtune/ringtune/internal/record"
 	"github.com/ringtune/ringtune/space"
@@ -34,6 +35,8 @@ func TestFallbacks(t *testing.T) {
 		{1, "", "", "NCCL_P2P_LEVEL=SYS", "", shm, "although NCCL_P2P_LEVEL is SYS"},
 		{1, "", "", "", nccllog.P2P, shm, "which the baseline did not"},
 		{1, "SYS", "", "", "", socket, "--ipc=host"},
+		{1, "NV18", "", "", nccllog.P2P, nccllog.IBDirect, "(NET/IB/GDRDMA) between the GPUs of one node"},
+		{1, "", "", "", nccllog.Unknown, shm, ""},
 		{1, "SYS", "", "NCCL_SHM_DISABLE=1", "", socket, ""},
 		{2, "PIX", host.InfiniBand, "", "", socket, "from RDMA to sockets"},
 		{2, "PIX", host.InfiniBand, "NCCL_IB_DISABLE=1", "", socket, ""},
@@ -63,6 +66,42 @@ func TestFallbacks(t *testing.T) {
 		if got := strings.Join(Fallbacks(r, trial), "\n"); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
 			t.Errorf("%+v: got %q", c, got)
 		}
+	}
+}
+
+func TestWiderP2PIsAdvisedOnlyWhereItCanHelp(t *testing.T) {
+	set := func(name, value string) space.Config {
+		return space.Config{Env: map[string]space.Value{name: space.Scalar(value)}}
+	}
+	for name, change := range map[string]func(*record.Record, *record.Trial){
+		"":    func(*record.Record, *record.Trial) {},
+		"off": func(_ *record.Record, t *record.Trial) { t.Config = set("NCCL_P2P_DISABLE", "1") },
+		"hung": func(r *record.Record, _ *record.Trial) {
+			r.Trials = append(r.Trials, record.Trial{Number: 1, Phase: record.Search, Outcome: record.Outcome{State: record.Failed}, Config: set("NCCL_P2P_LEVEL", "SYS")})
+		},
+		"pruned": func(r *record.Record, _ *record.Trial) {
+			r.Pruned = []record.Pruned{{Setting: "NCCL_P2P_LEVEL", Value: "SYS"}}
+		},
+		"refused": func(r *record.Record, _ *record.Trial) { refuse(r, "SYS") },
+	} {
+		r, trial := onNodes(1, "SYS", ""), record.Trial{Outcome: record.Outcome{NCCL: &nccllog.Summary{Transports: map[nccllog.Transport]int{nccllog.SHM: 2}}}}
+		if change(r, &trial); mayWidenP2P(r, trial) != (name == "") {
+			t.Errorf("%q: advised is %t", name, name != "")
+		}
+	}
+}
+
+func refuse(r *record.Record, path host.Path) {
+	node := &r.Slots[0].Nodes[0]
+	node.Topology = hosttest.Refusing(node.Topology, path)
+}
+
+func TestAFallbackNamesTheDriversRefusal(t *testing.T) {
+	r := onNodes(1, "PIX", "")
+	refuse(r, "PIX")
+	s := &nccllog.Summary{Transports: map[nccllog.Transport]int{nccllog.SHM: 2}, Detours: []nccllog.Detour{{GPUs: [2]int{0, 1}}}}
+	if got := Fallbacks(r, record.Trial{Outcome: record.Outcome{NCCL: s}}); len(got) != 1 || !strings.Contains(got[0], "the driver refuses") {
+		t.Errorf("got %q", got)
 	}
 }
 

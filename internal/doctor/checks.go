@@ -36,6 +36,7 @@ var checks = []check{
 	{"power-limit", true, powerLimits},
 	{"nccl-version", false, ncclVersion},
 	{"nccl-misread", false, misread},
+	{"nccl-hazard", false, hazard},
 }
 
 func (c check) on(n Node) []Finding {
@@ -79,7 +80,7 @@ func noGPU(f *host.Facts) []Finding {
 	case len(f.GPUs) > 0:
 		return nil
 	case f.GPUError == "":
-		return one(Problem, "CUDA_VISIBLE_DEVICES hides every GPU", "unset it, or number the GPUs as nvidia-smi -L does")
+		return one(Problem, "the choice of GPUs, or else CUDA_VISIBLE_DEVICES, leaves none", "number the GPUs as nvidia-smi -L does")
 	}
 	return one(Problem, "no GPU can be read ("+f.GPUError+")", "install NVIDIA's driver, and see that nvidia-smi works in a non-interactive shell")
 }
@@ -94,11 +95,35 @@ func ncclVersion(f *host.Facts) []Finding {
 func misread(f *host.Facts) (found []Finding) {
 	for _, v := range inForce(f) {
 		if detail := nccl.ParseRelease(f.NCCLVersion).Misreading(v.Name, v.Value); detail != "" {
-			// Its advice is a sentence of its own, or a question after a semicolon.
-			found = append(found, passOn(Problem, fmt.Sprintf("%s=%s is inherited (%s): %s", v.Name, v.Value, v.Source, strings.Replace(detail, ". Write", "; write", 1))))
+			found = append(found, aboutInherited(v, detail))
 		}
 	}
 	return found
+}
+
+func hazard(f *host.Facts) []Finding {
+	if len(f.GPUs) < 2 {
+		return nil
+	}
+	comm := nccl.Comm{Release: nccl.ParseRelease(f.NCCLVersion), GPUs: len(f.GPUs), SM: f.GPUs[0].SM, Topology: f.Topology, Env: map[string]string{}}
+	variables := inForce(f)
+	for _, v := range variables {
+		comm.Env[v.Name] = v.Value
+	}
+	name, detail := comm.Hazard()
+	if i := slices.IndexFunc(variables, func(v host.Inherited) bool { return v.Name == name }); i >= 0 {
+		return []Finding{aboutInherited(variables[i], detail)}
+	}
+	return nil
+}
+
+// aboutInherited passes on what the model of NCCL says. Its fix is the last sentence, or a question after a semicolon.
+func aboutInherited(v host.Inherited, detail string) Finding {
+	subject := fmt.Sprintf("%s=%s is inherited (%s): ", v.Name, v.Value, v.Source)
+	if at := strings.LastIndex(detail, ". "); at > 0 {
+		return Finding{Level: Problem, Text: subject + detail[:at], Fix: strings.ToLower(detail[at+2:at+3]) + detail[at+3:]}
+	}
+	return passOn(Problem, subject+detail)
 }
 
 func hasRDMA(f *host.Facts) bool {

@@ -40,6 +40,20 @@ func linkAll(f *host.Facts) {
 	}
 }
 
+// weaken links all GPUs but the third, which has that path to the others.
+func weaken(f *host.Facts, path host.Path) {
+	linkAll(f)
+	for _, i := range []int{0, 1, 3} {
+		f.Topology.GPUs[i].Peers[2], f.Topology.GPUs[2].Peers[i] = path, path
+	}
+}
+
+func filed(name, value string) func(*host.Facts) {
+	return func(f *host.Facts) {
+		f.Inherited = []host.Inherited{{Name: name, Value: value, Source: "/etc/nccl.conf"}}
+	}
+}
+
 func describe(findings []Finding) string {
 	var lines []string
 	for _, f := range findings {
@@ -67,13 +81,14 @@ func TestChecks(t *testing.T) {
 		{"problem pcie-link a: GPUs 0, 1: the link above the PCIe switch", func(f *host.Facts) { f.Health.Ports[0].Width = 8 }},
 		{"", func(f *host.Facts) { f.Topology.GPUs[1].Link, f.Topology.GPUs[1].Best = host.PCIe{}, host.PCIe{} }},
 		{"", func(f *host.Facts) { f.GPUs[1].Name, f.Topology.GPUs[1].Link.Width = "NVIDIA GB200", 1 }},
-		{"problem nvlink a: GPU 2: no NVLink is up", func(f *host.Facts) {
-			linkAll(f)
-			f.Topology.NVSwitch = new(true)
-			for _, i := range []int{0, 1, 3} {
-				f.Topology.GPUs[i].Peers[2], f.Topology.GPUs[2].Peers[i] = "SYS", "SYS"
-			}
-		}},
+		{"problem nvlink a: GPU 2: no NVLink is up", func(f *host.Facts) { f.Topology.NVSwitch = new(true); weaken(f, "SYS") }},
+		{"problem nvlink a: GPU 2: 4 NVLinks are up where others have 6", func(f *host.Facts) { f.Topology.NVSwitch = new(true); weaken(f, "NV4") }},
+		{"note nvlink a: GPU 2: no NVLink leads", func(f *host.Facts) { weaken(f, "SYS") }},
+		{"", func(f *host.Facts) { weaken(f, "SYS"); f.GPUs[2].Name = "Another" }},
+		{"problem nccl-hazard a: NCCL_ALGO=Tree is inherited (/etc/nccl.conf): NCCL 2.24 and later fail", filed("NCCL_ALGO", "Tree")},
+		{"", func(f *host.Facts) { filed("NCCL_ALGO", "Tree")(f); f.NCCLVersion = "2.21.5" }},
+		{"problem nccl-hazard a: NCCL_PROTO=LL128", filed("NCCL_PROTO", "LL128")},
+		{"", func(f *host.Facts) { filed("NCCL_PROTO", "LL128")(f); linkAll(f) }},
 		{"note p2p a: GPU 0", refuse},
 		{"problem p2p a: GPU 0", func(f *host.Facts) { refuse(f); linkAll(f) }},
 		{"problem iommu", func(f *host.Facts) { f.Health.IOMMU = host.IOMMUTranslating }},
@@ -112,7 +127,7 @@ func TestChecks(t *testing.T) {
 		} else if tt.want != "" && report.Findings[0].Fix == "" {
 			t.Errorf("no fix for %s", got)
 		}
-		ownedByPlan := slices.ContainsFunc([]string{"setup", "no-gpu", "open-files", "nccl-misread"}, func(id string) bool { return strings.Contains(tt.want, id) })
+		ownedByPlan := slices.ContainsFunc([]string{"setup", "no-gpu", "open-files", "nccl-misread", "nccl-hazard"}, func(id string) bool { return strings.Contains(tt.want, id) })
 		if quick := Quick([]Node{n}); (len(quick) == 1) != (strings.HasPrefix(tt.want, "problem") && !ownedByPlan) {
 			t.Errorf("%q: a plan would warn of %q", tt.want, quick)
 		}

@@ -48,18 +48,33 @@ func overPCIe(f *host.Facts) bool {
 	return kind == host.PCIeOnly || kind == host.NVLinkPairs
 }
 
-// lostNVLinks finds a GPU that has dropped off a switch which joins the others.
+// lostNVLinks finds a GPU with fewer links than others of its model. On a switch that is a fault; a bridge may just not be fitted.
 func lostNVLinks(f *host.Facts) []Finding {
-	if t := f.Topology; t.NVSwitch == nil || !*t.NVSwitch || t.Interconnect(0) != host.NVLinkPairs {
+	t := f.Topology
+	if t.Interconnect(0) == "" {
 		return nil
 	}
-	var lost grouped[int]
-	for _, seat := range f.Topology.GPUs {
-		if !slices.ContainsFunc(seat.Peers, host.Path.NVLink) {
+	switched := t.NVSwitch != nil && *t.NVSwitch
+	widest, linked, most := make([]int, len(t.GPUs)), map[string]bool{}, 0
+	for i, seat := range t.GPUs {
+		for _, path := range seat.Peers {
+			widest[i], linked[f.GPUs[i].Name] = max(widest[i], path.NVLinks()), linked[f.GPUs[i].Name] || path.NVLink()
+		}
+		most = max(most, widest[i])
+	}
+	var lost, unbridged grouped[int]
+	for i, seat := range t.GPUs {
+		switch none := linked[f.GPUs[i].Name] && !slices.ContainsFunc(seat.Peers, host.Path.NVLink); {
+		case none && switched:
 			lost.add("no NVLink is up, although an NVSwitch joins the other GPUs", seat.Index)
+		case none:
+			unbridged.add("no NVLink leads to the other GPUs, although some of those are joined by one", seat.Index)
+		case switched && widest[i] > 0 && widest[i] < most:
+			lost.add(fmt.Sprintf("%d NVLinks are up where others have %d", widest[i], most), seat.Index)
 		}
 	}
-	return aboutGPUs(lost, Problem, "look at nvidia-smi nvlink --status, at dmesg and at the log of nvidia-fabricmanager")
+	return append(aboutGPUs(lost, Problem, "look at nvidia-smi nvlink --status, at dmesg and at the log of nvidia-fabricmanager"),
+		aboutGPUs(unbridged, Note, "if a link or bridge is fitted, look at nvidia-smi nvlink --status")...)
 }
 
 func refusedP2P(f *host.Facts) []Finding {

@@ -29,6 +29,9 @@ type Seat struct {
 	P2P   []Access `json:"p2p,omitempty"`   // to each of Topology.GPUs
 }
 
+// Refuses reports whether the driver is known to refuse P2P with the GPU at a position.
+func (s Seat) Refuses(peer int) bool { return peer >= 0 && peer < len(s.P2P) && s.P2P[peer] == Refused }
+
 // Access is what the driver says of peer-to-peer reads. It can be wrong.
 type Access string
 
@@ -148,6 +151,23 @@ func (t Topology) Path(from, to int) Path {
 		return peers[i]
 	}
 	return ""
+}
+
+// Refusals counts the pairs of GPUs to which the driver refuses P2P.
+func (t Topology) Refusals() (n int) {
+	for i, seat := range t.GPUs {
+		for j := range i {
+			if seat.Refuses(j) || t.GPUs[j].Refuses(i) {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// LacksP2P reports whether the hardware has none at all. A refusal over NVLink is a fault instead, at which NCCL fails unless P2P is off.
+func (t Topology) LacksP2P() bool {
+	return t.Interconnect(0) == PCIeOnly && t.Refusals() == len(t.GPUs)*(len(t.GPUs)-1)/2
 }
 
 // Fabric returns the fastest kind of network that is up. It is empty if an adapter of unknown kind might be faster.

@@ -101,6 +101,9 @@ func (c Comm) adviseLinks(a *Advice) {
 	case c.p2pOff():
 		a.Notes = append(a.Notes, "P2P stays off, as in the baseline, since it hangs some hosts")
 		a.bet("wider collectives", c.widened()...)
+	case c.lacksP2P():
+		a.Notes = append(a.Notes, "the driver refuses P2P between these GPUs, so every level means host memory")
+		a.bet("wider collectives", c.widened()...)
 	default:
 		c.adviseP2P(a)
 	}

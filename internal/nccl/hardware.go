@@ -38,15 +38,23 @@ func (c Comm) crossesPCIe() bool {
 	return false
 }
 
-// hasPath reports whether some two of the GPUs are known to be joined in one of these ways.
+// hasPath reports whether some two of the GPUs are known to be joined in one of these ways, and may use P2P over it.
 func (c Comm) hasPath(paths ...host.Path) bool {
 	for i, seat := range c.Topology.GPUs {
-		if slices.ContainsFunc(seat.Peers[:min(i, len(seat.Peers))], func(p host.Path) bool { return slices.Contains(paths, p) }) {
-			return true
+		for j, path := range seat.Peers[:min(i, len(seat.Peers))] {
+			if slices.Contains(paths, path) && !seat.Refuses(j) {
+				return true
+			}
 		}
 	}
 	return false
 }
+
+// lacksP2P reports whether no level can give any pair P2P.
+func (c Comm) lacksP2P() bool { return c.Topology.LacksP2P() && !c.is(ignoreRefusal, 2) }
+
+// staysOnNVLink reports whether every pair of a node's GPUs uses P2P over NVLink.
+func (c Comm) staysOnNVLink() bool { return c.allNVLink() && !c.p2pOff() && c.Topology.Refusals() == 0 }
 
 // nicReach counts the GPUs that have a working RDMA adapter behind their own PCIe switches, and those known to have none.
 func (c Comm) nicReach() (near, far int) {
@@ -80,16 +88,19 @@ func (c Comm) enabled(name string) bool {
 
 // offNetwork reports whether no data can cross an adapter. Without SHM, the pairs that lack P2P send theirs over the network.
 func (c Comm) offNetwork() bool {
-	return c.Nodes == 1 && (!c.enabled(shmDisable) || c.allNVLink() && !c.p2pOff())
+	return c.Nodes == 1 && (!c.enabled(shmDisable) || c.staysOnNVLink())
 }
 
 // fabric is the network that the settings leave to NCCL.
 func (c Comm) fabric() host.Fabric {
-	if c.enabled(ibDisable) || strings.EqualFold(c.Env[network], "Socket") {
+	if c.enabled(ibDisable) || c.demands("Socket") {
 		return host.Ethernet
 	}
 	return c.Topology.Fabric()
 }
+
+// demands reports whether NCCL_NET allows only one network.
+func (c Comm) demands(name string) bool { return strings.EqualFold(c.Env[network], name) }
 
 // multiNodeNVLink reports whether NVLink may join the nodes, which NCCL then treats as one.
 func (c Comm) multiNodeNVLink() bool { return c.SM >= 100 && !c.lacksSwitch() }

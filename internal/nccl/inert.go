@@ -48,15 +48,21 @@ func (c Comm) inertia(name string) (kind Kind, detail string, with []string) {
 	case !Reads(name):
 	case among(networkOnly, name) && c.offNetwork():
 		return "one-node", "", []string{shmDisable, p2pDisable, p2pLevel}
-	case strings.HasPrefix(name, "NCCL_IB_") && name != ibDisable && c.fabric() == host.Ethernet:
+	case strings.HasPrefix(name, "NCCL_IB_") && name != ibDisable && c.fabric() == host.Ethernet,
+		name == ibDisable && !c.demands("IB") && (c.demands("Socket") || c.Topology.Fabric() == host.Ethernet),
+		strings.HasPrefix(name, "NCCL_NET_GDR_") && c.demands("Socket"): // a plugin may bring GPUDirect to Ethernet
 		return "no-rdma", "", []string{ibDisable, network}
+	case (name == socketThreads || name == threadSockets) && c.demands("IB"):
+		return "no-sockets", "", []string{network}
 	case strings.HasPrefix(name, "NCCL_NVLS") && c.noNVLS() != "":
 		return "no-nvls", "NVLS " + c.noNVLS() + ". Stop searching its variables", nil
 	case strings.HasPrefix(name, "NCCL_NVLS") && name != nvlsEnable && c.is(nvlsEnable, 0):
 		return "no-nvls", "NVLS " + c.obstacle(nvls) + ". Set that to 1", []string{nvlsEnable}
 	case name == p2pLevel && c.is(p2pDisable, 1):
 		return "p2p-off", "", []string{p2pDisable}
-	case (name == p2pLevel || name == shmDisable) && c.Nodes == 1 && c.allNVLink() && !c.p2pOff():
+	case (name == p2pLevel || name == p2pDisable) && c.lacksP2P():
+		return "no-p2p", "", nil
+	case (name == p2pLevel || name == shmDisable) && c.Nodes == 1 && c.staysOnNVLink():
 		return "all-nvlink", "", []string{p2pDisable, p2pLevel}
 	}
 	return "", "", nil

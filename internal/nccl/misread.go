@@ -109,6 +109,8 @@ func (c Comm) misnumbering(name, value string) (Kind, string) {
 		return "range", fmt.Sprintf("NCCL does not use an %s below %d. Write %[2]d or more", name, least)
 	case n > most:
 		return "range", fmt.Sprintf("NCCL does not use an %s above %d. Write %d to %[2]d", name, most, least)
+	case name == bufferSize && n < 1024:
+		return "number", fmt.Sprintf("NCCL reads %s=%s as bytes, too few to be meant. Write %d for as many MiB", name, value, n<<20)
 	case name == threads && n%32 != 0:
 		return "range", "NCCL replaces an NCCL_NTHREADS that is not a multiple of 32. Write 64, 128, 256 or 512"
 	}

@@ -68,7 +68,7 @@ type Kind string
 
 // Findings returns all that is wrong with the settings, and all of them that are inert.
 func (c Comm) Findings() []Finding {
-	found := slices.Concat(c.misread(), c.unrunnable(), c.corrupting(), c.inert())
+	found := slices.Concat(c.misread(), c.unrunnable(), c.unreachable(), c.corrupting(), c.inert())
 	return slices.DeleteFunc(found, func(f Finding) bool { return slices.Contains(c.Forced, f.Variables[0]) })
 }
 

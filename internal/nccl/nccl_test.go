@@ -31,6 +31,11 @@ func (c Comm) in(r Release) Comm { c.Release = r; return c }
 
 func (c Comm) sm(n int) Comm { c.SM = n; return c }
 
+func (c Comm) refusing(paths ...host.Path) Comm {
+	c.Topology = hosttest.Refusing(c.Topology, paths...)
+	return c
+}
+
 // with takes settings with no prefix.
 func (c Comm) with(settings string) Comm {
 	c.Env = map[string]string{}
@@ -85,6 +90,7 @@ func TestFindings(t *testing.T) {
 		{pcie, "PROTO=LL", "", ""},
 		{switched, "PROTO=LL128", "", ""},
 		{switched, "PROTO=LL128 P2P_DISABLE=1", "ll128", "P2P is off"},
+		{switched.refusing("NV4"), "PROTO=LL128", "ll128", "refuses P2P"},
 		{switched.sm(60), "PROTO=LL128", "ll128", "Volta"},
 		{ib, "PROTO=LL128 IB_DISABLE=1", "ll128", "sockets"},
 		{ib, "PROTO=LL128 NET_GDR_LEVEL=LOC", "ll128", "CPU"},
@@ -102,6 +108,7 @@ func TestFindings(t *testing.T) {
 		{unknown, "SHM_DISABLE=True", "switch-word", ""},
 		{unknown, "SHM_DISABLE=false IB_TC=0x6a IB_SL=07 IB_GID_INDEX=-1 CUMEM_ENABLE=", "", ""},
 		{unknown, "BUFFSIZE=8M", "number", "as 8 bytes"},
+		{unknown, "BUFFSIZE=8", "number", "Write 8388608"},
 		{unknown, "IB_TC=0106", "number", "as 70"},
 		{unknown, "MIN_NCHANNELS=08", "number", "as 0"},
 		{unknown, "MIN_NCHANNELS=1e1", "number", "as 1"},
@@ -121,6 +128,16 @@ func TestFindings(t *testing.T) {
 		{switched, "IB_HCA=mlx5 SHM_DISABLE=1 P2P_LEVEL=LOC", "", ""},
 		{unknown, "IB_HCA=mlx5 NVLS_ENABLE=1 WIN_ENABLE=0 P2P_DISABLE=0", "", ""},
 		{ib, "IB_HCA=mlx5 NET=Socket", "no-rdma", ""},
+		{ib, "IB_DISABLE=1 NET_GDR_LEVEL=SYS NET=Socket", "no-rdma no-rdma", ""},
+		{ib, "IB_DISABLE=1", "", ""},
+		{tcp, "IB_DISABLE=1 NET_GDR_LEVEL=SYS", "no-rdma", ""},
+		{tcp, "NET=IB", "no-network", ""},
+		{ib, "NET=IB IB_DISABLE=1", "no-network", ""},
+		{ib, "NET=IB SOCKET_NTHREADS=4", "no-sockets", ""},
+		{pcie.refusing("PIX", "NODE", "SYS"), "P2P_LEVEL=SYS", "no-p2p", ""},
+		{pcie.refusing("PIX", "NODE", "SYS"), "P2P_LEVEL=SYS IGNORE_DISABLED_P2P=2", "", ""},
+		{pcie.refusing("SYS"), "P2P_LEVEL=SYS", "", ""},
+		{switched.refusing("NV4"), "P2P_DISABLE=1", "", ""},
 		{switched, "NVLS_ENABLE=0 NVLS_NCHANNELS=8", "no-nvls", ""},
 		{pcie.in(26), "WIN_ENABLE=0", "release", "came with 2.27"},
 		{pcie, "WIN_ENABLE=0", "", ""},
@@ -196,6 +213,20 @@ func TestFactsOnlyAddObjections(t *testing.T) {
 			t.Fatalf("%v is refused only while nothing is known", env)
 		}
 	})
+}
+
+func TestAdviceOffersNoP2PThatTheDriverRefuses(t *testing.T) {
+	for want, refused := range map[string][]host.Path{"SYS LOC PHB": nil, "SYS LOC": {"SYS"}, "LOC": {"NODE", "SYS"}, "": {"PIX", "NODE", "SYS"}} {
+		var got []string
+		for _, knob := range pcie.refusing(refused...).Advise().Knobs {
+			if knob.Name == p2pLevel {
+				got = knob.Values
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("with %v refused, the levels are %q, want %q", refused, got, want)
+		}
+	}
 }
 
 func TestAdviceIsSoundAndSmall(t *testing.T) {

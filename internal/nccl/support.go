@@ -121,6 +121,34 @@ func (c Comm) unrunnable() []Finding {
 	return nil
 }
 
+// unreachable finds an NCCL_NET that names a network which is not there. NCCL opens it on a single node too.
+func (c Comm) unreachable() []Finding {
+	if c.demands("IB") && c.fabric() == host.Ethernet {
+		return []Finding{{Kind: "no-network", Variables: []string{network, ibDisable}}}
+	}
+	return nil
+}
+
+// MayRunOnOlder reports whether the release is unknown, and one with the laxer grammar of 2.23 would run the settings.
+func (c Comm) MayRunOnOlder() bool {
+	older := c
+	older.Release = scoped - 1
+	return c.Release == 0 && c.unrunnable() != nil && older.unrunnable() == nil
+}
+
+// Hazard names a variable with which a server of several ranks fails or may corrupt data, and gives the cause and the fix.
+func (c Comm) Hazard() (name, detail string) {
+	for _, f := range slices.Concat(c.unrunnable(), c.corrupting()) {
+		switch f.Kind {
+		case "algo-allgather", "algo-uncovered":
+			return algo, "NCCL 2.24 and later fail at the first collective that it leaves without an algorithm. Allow Ring too"
+		case "algo-syntax", "proto-syntax", "unrunnable", "ll128":
+			return f.Variables[0], f.Detail
+		}
+	}
+	return "", ""
+}
+
 func unparsed(name string, err error, example string) string {
 	return fmt.Sprintf(`NCCL 2.24 and later fail to start, because they cannot parse %s: %v. Write entries of [collective:][^]name[,name] with no spaces, joined by ";", as in %s`, name, err, example)
 }
@@ -160,6 +188,8 @@ func (c Comm) ll128Hazard() (why string, sure bool) {
 		return "these GPUs talk over PCIe", true
 	case c.p2pOff() && (c.GPUs > 1 || c.Nodes == 1):
 		return "P2P is off, so the GPUs talk through host memory", true
+	case c.Topology.Refusals() > 0:
+		return "the driver refuses P2P, so the GPUs talk through host memory", true
 	case networked && c.fabric() == host.Ethernet:
 		return "the nodes talk over sockets", true
 	case networked && (c.level(gdrLevel) == "LOC" || near == 0 && far > 0):

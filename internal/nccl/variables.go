@@ -17,6 +17,7 @@ const (
 	threads       = "NCCL_NTHREADS"
 	p2pLevel      = "NCCL_P2P_LEVEL"
 	p2pDisable    = "NCCL_P2P_DISABLE"
+	ignoreRefusal = "NCCL_IGNORE_DISABLED_P2P"
 	shmDisable    = "NCCL_SHM_DISABLE"
 	nvlsEnable    = "NCCL_NVLS_ENABLE"
 	patEnable     = "NCCL_PAT_ENABLE"

@@ -31,6 +31,12 @@ var (
 	onSwitch = on(hosttest.Node(host.NVSwitch, ""), 1)
 	overIB   = on(hosttest.Node(host.NVSwitch, host.InfiniBand), 2)
 	overTCP  = on(hosttest.Node(host.NVSwitch, host.Ethernet), 2)
+
+	withoutP2P = func() map[string]any {
+		node := hosttest.Node(host.PCIeOnly, "")
+		node.Topology = hosttest.Refusing(node.Topology, "PIX", "NODE", "SYS")
+		return on(node, 1)
+	}()
 )
 
 // Every setting of a case is searched, unless a = puts it in the baseline.
@@ -106,6 +112,9 @@ var builtinCases = []struct {
 	{"vllm", "tensor-parallel-size=16 distributed-executor-backend=ray NCCL_IB_QPS_PER_CONNECTION=4", onPCIe, ""},
 	{"sglang", "tp-size=16 NCCL_IB_QPS_PER_CONNECTION=4", overIB, ""},
 	{"sglang", "tp-size=16 NCCL_IB_QPS_PER_CONNECTION=4", overTCP, "~nccl-no-rdma"},
+	{"sglang", "tp-size=16 NCCL_NET=IB", overTCP, "nccl-no-network"},
+	{"sglang", "tp-size=16 NCCL_NET=IB NCCL_SOCKET_NTHREADS=4", overIB, "~nccl-no-sockets"},
+	{"sglang", "tp-size=8 NCCL_P2P_LEVEL=SYS", withoutP2P, "~nccl-no-p2p"},
 	{"sglang", "tp-size=8 NCCL_NVLS_ENABLE=1", onPCIe, "~nccl-no-nvls"},
 	{"custom", "NCCL_P2P_LEVEL=SYS", onSwitch, "~nccl-all-nvlink"},
 	{"sglang", "tp-size=8 NCCL_PROTO=^LL128", onPCIe, "~nccl-default"},

@@ -33,9 +33,9 @@ func (j Judge) Inherited(c space.Config, name string) (host.Inherited, bool) {
 	return host.Inherited{}, false
 }
 
-// given returns the candidate's variables, over the host's, over the engine's own, over those of nccl.conf.
-func (v *view) given() map[string]string {
-	env, config := map[string]string{}, v.c.Config
+// given returns a configuration's variables, over the host's, over the engine's own, over those of nccl.conf.
+func (v *view) given(config space.Config) map[string]string {
+	env := map[string]string{}
 	if v.Server.AppendArgs {
 		maps.Copy(env, v.Server.Exports())
 	}
@@ -61,7 +61,7 @@ func (v *view) comm() *nccl.Comm {
 	version, _ := v.lookup("nccl.version").(string)
 	sm, _ := v.Facts["gpu.sm"].(int)
 	v.model = &nccl.Comm{
-		Release: nccl.ParseRelease(version), Nodes: v.nodes(), GPUs: v.gpusPerNode(), SM: sm, Topology: v.topology(), Env: v.given(),
+		Release: nccl.ParseRelease(version), Nodes: v.nodes(), GPUs: v.gpusPerNode(), SM: sm, Topology: v.topology(), Env: v.given(v.c.Config),
 		Whole: v.Head != nil && v.Server.AppendArgs && !v.Server.IsCustom() && sameBuild(v.c.Config, v.Space.Baseline),
 	}
 	for _, r := range v.Rules {
@@ -87,7 +87,7 @@ func (v *view) found() []nccl.Finding {
 func (v *view) instances(r Rule, action Action) []Rule {
 	var held []Rule
 	for _, f := range v.found() {
-		if f.Kind != r.Finding || r.Survivable && v.ofBaseline(f) != (action == Warn) {
+		if f.Kind != r.Finding || v.survivable(r) && v.ofBaseline(f) != (action == Warn) || f.Kind == nccl.Default && v.covers(f.Variables[0]) {
 			continue
 		}
 		one := r
@@ -98,6 +98,21 @@ func (v *view) instances(r Rule, action Action) []Rule {
 		held = append(held, one)
 	}
 	return held
+}
+
+// survivable reports whether a server may start in spite of a rule's finding. Where a host does not tell
+// its NCCL's version, the baseline will: if that is recent it fails, and no candidate is launched.
+func (v *view) survivable(r Rule) bool {
+	return r.Survivable || r.Finding != "" && cmp.Or(r.Action, Prune) == Prune && v.Head != nil && v.comm().MayRunOnOlder()
+}
+
+// covers reports whether the engine or nccl.conf would move a variable off NCCL's default if the candidate left it out.
+func (v *view) covers(name string) bool {
+	bare := *v.comm()
+	bare.Env = maps.Clone(bare.Env)
+	value, given := v.given(space.Config{Env: map[string]space.Value{name: {}}})[name]
+	bare.Env[name] = value
+	return given && bare.Meaning(name) != ""
 }
 
 // ofBaseline reports whether the baseline has the same finding about the same value.

@@ -83,7 +83,7 @@ func (j Judge) varying(names []string, all []*space.Candidate) []string {
 		return kept
 	}
 	for _, name := range names {
-		if all[0].Value(name).Kind != space.Unset {
+		if _, inherited := j.Inherited(all[0].Config, name); inherited || all[0].Value(name).Kind != space.Unset {
 			return []string{name}
 		}
 	}
@@ -95,6 +95,9 @@ func (j Judge) show(c *space.Candidate, name string) string {
 		if n, ok := j.ranks(c).(int); ok {
 			return strconv.Itoa(n)
 		}
+	}
+	if from, ok := j.Inherited(c.Config, name); ok && c.Value(name).Kind == space.Unset {
+		return fmt.Sprintf("unset (the host's %s has %s)", from.Source, from.Value)
 	}
 	return c.Value(name).String()
 }

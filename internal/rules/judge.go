@@ -46,7 +46,7 @@ func (v *view) holding(action Action) []Rule {
 	var held []Rule
 	for _, r := range v.Rules {
 		own := v.action(r, v.c)
-		if own != action && (!r.Survivable || action != Warn || own == "") {
+		if own != action && (action != Warn || own == "" || !v.survivable(r)) {
 			continue
 		}
 		switch holds, err := r.holds(v.c, v.lookup); {

@@ -21,7 +21,7 @@ func (j Judge) Narrow() Judge {
 	j.baseline = j.view(baseline)
 	j.baseline.found() // now, so that later it is only read
 	varied := slices.ContainsFunc(moving, nccl.Concerns)
-	modelled := varied || slices.ContainsFunc(slices.Collect(maps.Keys(j.baseline.given())), nccl.Concerns)
+	modelled := varied || slices.ContainsFunc(slices.Collect(maps.Keys(j.baseline.given(baseline.Config))), nccl.Concerns)
 	j.Rules = slices.DeleteFunc(slices.Clone(j.Rules), func(r Rule) bool {
 		if !j.concerns(r) || j.action(r, baseline) == "" && !j.comparesBuilds() {
 			return true

@@ -1,7 +1,25 @@
 // Package hosttest makes up the facts of hosts, for tests.
 package hosttest
 
-import "github.com/ringtune/ringtune/internal/host"
+import (
+	"slices"
+
+	"github.com/ringtune/ringtune/internal/host"
+)
+
+// Refusing returns a topology whose driver refuses P2P over some kinds of path.
+func Refusing(t host.Topology, paths ...host.Path) host.Topology {
+	t.GPUs = slices.Clone(t.GPUs)
+	for i, seat := range t.GPUs {
+		t.GPUs[i].P2P = slices.Repeat([]host.Access{host.Granted}, len(seat.Peers))
+		for j, path := range seat.Peers {
+			if slices.Contains(paths, path) {
+				t.GPUs[i].P2P[j] = host.Refused
+			}
+		}
+	}
+	return t
+}
 
 // Node returns the facts of a made-up host with 8 Hopper GPUs and NCCL 2.27.7. Each two GPUs share a PCIe switch,
 // and each four a socket. With a fabric, each GPU has an adapter beside it. With no links, the topology is unknown.

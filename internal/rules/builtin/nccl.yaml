@@ -43,6 +43,13 @@
   reason: No allowed algorithm and protocol can run AllReduce, AllGather or Broadcast on this hardware. Allow Ring, and LL or Simple
   source: src/graph/tuning.cc and src/enqueue.cc in NCCL 2.30.7
 
+- id: nccl-no-network
+  finding: no-network
+  settings: [ranks]
+  when: *several
+  reason: With NCCL_NET=IB, NCCL fails to start where RDMA is absent or switched off. Leave it unset
+  source: src/plugin/net.cc in NCCL 2.30.7
+
 - id: nccl-partial
   action: warn
   finding: partial
@@ -169,7 +176,13 @@
 - id: nccl-no-rdma
   action: collapse
   finding: no-rdma
-  reason: The nodes talk over sockets, since RDMA is absent or switched off. Stop searching InfiniBand's variables
+  reason: The nodes talk over sockets, since RDMA is absent or switched off. Stop searching RDMA's variables
+  source: *env
+
+- id: nccl-no-sockets
+  action: collapse
+  finding: no-sockets
+  reason: With NCCL_NET=IB no data goes over sockets. Stop searching their variables
   source: *env
 
 - id: nccl-no-nvls
@@ -184,6 +197,13 @@
   finding: p2p-off
   reason: NCCL_P2P_DISABLE=1 overrides the level. Unset that, or stop searching the level
   source: *env
+
+- id: nccl-no-p2p
+  action: collapse
+  finding: no-p2p
+  settings: [ranks]
+  reason: The driver refuses P2P between these GPUs, so they talk through host memory whatever is set. Stop searching it
+  source: src/graph/paths.cc in NCCL 2.30.7
 
 - id: nccl-all-nvlink
   action: collapse
