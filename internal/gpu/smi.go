@@ -84,7 +84,7 @@ func (s *smiSource) Read(ctx context.Context) ([]host.GPUSample, error) {
 func (s *smiSource) firstAccepted(ctx context.Context, queries []string) (query string, rows []row, err error) {
 	for _, query = range queries {
 		rows, err = s.query(ctx, query)
-		if err == nil || errors.Is(err, errNoAnswer) || ctx.Err() != nil {
+		if err == nil || errors.Is(err, errNoAnswer) || errors.Is(err, errCutOff) || ctx.Err() != nil {
 			break
 		}
 	}
