@@ -50,6 +50,7 @@ func (r *reader) command(words []string) {
 		r.nested(strings.Join(args, " "))
 	case prepares(words):
 		r.anchored = r.anchored || slices.ContainsFunc(args, isRelative) || among(name, "source .") && len(args) > 0 && isLocal(args[0])
+		r.giveWay(words)
 		r.prepare(r.quoted(words...))
 	case among(name, ": true shopt"):
 	default:
@@ -124,51 +125,4 @@ func (r *reader) workingDir() string {
 	}
 	r.notef("the script is taken to start in the directory that you are in; see that the host has it too")
 	return r.origin.Dir
-}
-
-// prepare makes a command a step before the engine.
-func (r *reader) prepare(command unknown) {
-	if r.launch != nil {
-		r.leaveOut(strings.Fields(command.shell)[0])
-		return
-	}
-	r.flush()
-	if r.exportAll { // for the variables of a file that it reads
-		command.shell = "set -a && " + command.shell + " && set +a"
-	}
-	r.addStep(r.guarded(command))
-}
-
-func (r *reader) addStep(step unknown) {
-	if step.why != "" {
-		r.failf("this line must run before the server, but %s; write it plainly", step.why)
-	}
-	r.setup = append(appendNew(r.setup, step.needs...), Step{step.shell, step.runs})
-	r.secrets, r.anchored = appendNew(r.secrets, step.secrets...), r.anchored || step.runs && strings.Contains(step.shell, "./")
-}
-
-// flush makes a step of each exported variable whose value only the host can work out, such as PATH=/opt/bin:$PATH.
-func (r *reader) flush() {
-	for _, name := range r.order {
-		v := r.vars[name]
-		held, whole := r.only(v.Str)
-		if !v.Exported || isKnown(atHome(v.Str)) || r.isSecret(v.Str) || among(name, gpuVariables) || whole && held.name == name && held.needs == nil {
-			continue
-		}
-		step, after := r.quoted(v.Str), unknown{why: name + " is known only on the host", name: name, shell: "${" + name + "}"}
-		if step.shell = "export " + name + "=" + step.shell; whole && held.name == name {
-			step.shell = "export " + name
-		}
-		line := r.line
-		for _, u := range r.within(v.Str) {
-			r.line, after.line = u.line, u.line
-			if step.why == "" && u.name != name && settable(u) {
-				r.notef("%s, so %s is left to the host's shell, in setup", u.why, name)
-			}
-		}
-		r.addStep(step)
-		r.line, after.runs = line, step.runs
-		v.Str = r.mark(after)
-		r.put(name, v)
-	}
 }

@@ -193,6 +193,9 @@ func (r *reader) addFlag(l *Launch, a argument) {
 	what, all := "--"+a.name, strings.Join(a.values, " ")
 	var value space.Value
 	switch positive, negated := strings.CutPrefix(a.name, "no-"); {
+	case a.name == "uds" || strings.HasPrefix(a.name, "ssl-") || a.name == "enable-ssl-refresh":
+		r.notef("%s is left out, since trials use plain HTTP on loopback; add it again when you deploy", what)
+		return
 	case len(a.values) == 0 && negated && l.Engine.Dialect.Negates:
 		a.name, value = positive, space.Value{Kind: space.Switch, Text: "false"}
 	case len(a.values) == 0:

@@ -12,10 +12,10 @@ import (
 
 var (
 	secretFlag = regexp.MustCompile(`(^|-)(api-?keys?|(hf|hub|auth|access|admin|api|bearer)-token|password|secret|(secret|access)-key)$`)
-	secretName = regexp.MustCompile(`(?i)(^|_)(keys?|pass|pat|dsn|access_key_id)$|token(_\d+)?$|(api_?key|secret|password|passwd|hf_token)`)
+	secretName = regexp.MustCompile(`(?i)(^|_)(keys?|pass|pat|dsn|access_key_id|connection_string)$|_(auth|pwd)$|token(_\d+)?$|(api_?key|secret|password|passwd|hf_token)`)
 	otherName  = regexp.MustCompile(`(?i)(^|_)(per|max|min|num|disable|enable|bos|eos|pad)_|_(file|path|dir)$`)
-	// secretValue matches well-known kinds of token, a password in a URL, and a key of JSON or a flag that names one.
-	secretValue = regexp.MustCompile(`\b(hf_[A-Za-z0-9]{20,}|sk-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w+|nvapi-[\w-]{16,}|AKIA[A-Z0-9]{16})|://[^/\s:@$]*:[^/\s@$]+@|\bBearer[ %][^\s$]+|` +
+	// secretValue matches well-known kinds of token, a password or token in a URL, and a key of JSON or a flag that names one.
+	secretValue = regexp.MustCompile(`\b(hf_[A-Za-z0-9]{20,}|sk-[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w+|nvapi-[\w-]{16,}|AKIA[A-Z0-9]{16})|://[^/\s:@$]*:[^/\s@$]+@|https?://[\w-]{16,}@|\bBearer[ %][^\s$]+|` +
 		`(?i:"(\w*_)?(api_?key|password|secret|secret_key|access_key|(hf|auth|access)_token)"\s*:\s*"[^"]+"|--(api[-_]key|hf[-_]token|token|password)[ =]+[^\s$"\x{F0000}-\x{FFFFD}]+|[?&](token|sig|signature|x-amz-signature)=[^\s&$]+)`)
 )
 
@@ -88,5 +88,13 @@ func (r *reader) redact(text string) string {
 			return ' '
 		}
 		return c
-	}, secretValue.ReplaceAllString(text, "***"))
+	}, secretValue.ReplaceAllStringFunc(text, mask))
+}
+
+// mask spares a flag that is the subject of one of our sentences.
+func mask(match string) string {
+	if _, next, _ := strings.Cut(match, " "); among(next, "has is holds needs") {
+		return match
+	}
+	return "***"
 }

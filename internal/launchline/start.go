@@ -1,6 +1,7 @@
 package launchline
 
 import (
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -60,12 +61,21 @@ func after(first, second int) string {
 
 // anchor gives relative paths the directory that they are relative to today.
 func (r *reader) anchor(l *Launch) {
-	relative := r.anchored || isRelative(l.Model) || strings.Contains(l.Command[0], "/") && !isRooted(l.Command[0]) ||
-		slices.ContainsFunc(slices.Concat(l.Flags, l.Env), func(s Setting) bool { return isRelative(s.Value.Text) })
+	relative := r.anchored || r.isHere(l.Model) || strings.Contains(l.Command[0], "/") && !isRooted(l.Command[0]) ||
+		slices.ContainsFunc(slices.Concat(l.Flags, l.Env), func(s Setting) bool { return r.isHere(s.Value.Text) })
 	if relative && l.Dir == "" && r.box == nil && (len(l.Setup) == 0 || !strings.HasPrefix(l.Setup[0].Text, "cd ")) {
 		l.Dir = r.origin.Dir
 		r.notef("a path is relative, so workdir is the directory that you are in; see that the host has it too")
 	}
+}
+
+// isHere reports whether a value is a relative path: by its form, or because it names something in the current directory.
+func (r *reader) isHere(value string) bool {
+	if isRooted(value) || !strings.ContainsAny(value, "/.") {
+		return false
+	}
+	_, err := os.Stat(r.local(value))
+	return err == nil || isRelative(value)
 }
 
 var ofEngines = regexp.MustCompile(`^(NCCL|VLLM|SGLANG|SGL|CUDA|TORCH|PYTORCH|OMP|HF|GLOO)_`)

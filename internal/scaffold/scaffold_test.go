@@ -96,6 +96,7 @@ func TestBaselineStartsWhatTheScriptDoes(t *testing.T) {
 		"arrays":        "A=(--a 'x y'); A+=(--b)\nS='--c 1'; S+=' --d 2'\ndeclare -a E=()\nvllm serve m \"${A[@]}\" $S \"${E[@]}\" --e \"${A[1]}\" --f ${#A[@]}",
 		"exports":       "export A=1 B=2; C=3; D=4; export D; A=5; unset B STALE\nset -a; E=6; set +a; F=7\nG=8 env -u E H=9 vllm serve m",
 		"paths":         "export PATH=/opt/a:$PATH LD_LIBRARY_PATH=/opt/l:${LD_LIBRARY_PATH:-} P=~/a:~/b Q=$HOME/q\nsource ~/activate\nexport PATH=$PATH:/opt/z\nvllm serve ~/m --a $HOME/a --b=$HOME/b",
+		"earlier paths": "export PATH=~/bin:/usr/bin A=1; unset PYTHONPATH; LD_LIBRARY_PATH=/opt/l; export LD_LIBRARY_PATH\nsource ~/activate; . ~/activate\nvllm serve m",
 		"substitution":  "W=there; export A=$(echo hi $W) B=\"x`echo y`\"\neval \"$(echo export C=1)\"\nvllm serve m",
 		"directories":   "cd sub && . ../activate && cd .. && vllm serve ./m",
 		"own folder":    "HERE=\"$(cd \"$(dirname \"${BASH_SOURCE[0]}\")\" && pwd)\"\ncd \"$(dirname \"$0\")/sub\"\nvllm serve $HERE/m --a $(pwd)",
@@ -121,7 +122,7 @@ func TestBaselineStartsWhatTheScriptDoes(t *testing.T) {
 			for _, program := range []string{"vllm", "python3"} {
 				testkit.Write(t, dir+"/bin/"+program, "#!/bin/sh\n{ printf '%s\\0' \"$@\"; printf '\\1'; env -0; } > "+dir+"/seen\n")
 			}
-			testkit.Write(t, dir+"/activate", "export VENV=1 PATH=/opt/venv:$PATH\n")
+			testkit.Write(t, dir+"/activate", "export VENV=1 PATH=/opt/venv:$PATH PYTHONPATH=/opt/p:$PYTHONPATH LD_LIBRARY_PATH=/opt/v:$LD_LIBRARY_PATH\n")
 			source := Write(read(t, dir, script), Host{})
 			want, c := started(t, dir, script), load(t, source)
 			if diff := cmp.Diff(want, started(t, dir, baseline(t, c).Shell())); diff != "" || want["$PWD"] == "" {
@@ -161,6 +162,9 @@ func TestWhatIsWritten(t *testing.T) {
 		"sudo -E X=1 numactl -N 0 uv run sglang serve --model m --tp 1":                            {"command: [numactl, -N, 0, uv, run, sglang, serve]", "X: 1", "sudo is left out"},
 		"module load cuda\nconda activate e\ncd ~/w\npkill -f 'vllm serve'\nvllm serve m":          {`setup: ["module load cuda", "conda activate e"]`, `workdir: "~/w"`, "pkill (line 4)"},
 		"sglang serve --model m --speculative-algo EAGLE --mem-frac 0.8":                           {"speculative-algorithm: EAGLE", "mem-fraction-static: [0.77, 0.8,"},
+		"export A=1; source /opt/env.sh; vllm serve m":                                             {"A: 1", "sets A again after this line"},
+		"vllm serve m --chat-template conf.yaml":                                                   {"workdir: "},
+		"vllm serve m --uds /s --ssl-keyfile k --api-key a b":                                      {"--uds is left out", "--ssl-keyfile is left out", "--api-key has 2 values"},
 		"CUDA_VISIBLE_DEVICES=3,1 vllm serve m":                                                    {"gpus: [3, 1]"},
 		"CUDA_VISIBLE_DEVICES=GPU-1a vllm serve m":                                                 {"CUDA_VISIBLE_DEVICES: GPU-1a", "hosts: [local]"},
 		"NCCL_ALGO=Ring\nNCCL_BUFFSIZE=8M vllm serve m":                                            {"NCCL_ALGO is set and not exported", "passes 8388608"},
@@ -188,17 +192,18 @@ func TestWhatIsWritten(t *testing.T) {
 func TestSecretsAreNeverWritten(t *testing.T) {
 	const secret = "swordfish99"
 	for script, want := range map[string]string{
-		"HF_TOKEN=% vllm serve m --api-key %x":                                          "HF_TOKEN VLLM_API_KEY",
-		"sglang serve --model m --api_key=% --admin-api-key %":                          "SGLANG_ADMIN_API_KEY SGLANG_API_KEY",
-		"export K=%; vllm serve m --api-key $K":                                         "VLLM_API_KEY",
-		"vllm serve m --api-key ${MY_KEY:-%} --hf-token $T":                             "MY_KEY T",
-		"export HF_TOKEN=$(echo %); hf auth login --token %; vllm serve m":              "HF_TOKEN",
-		"export https_proxy=http://me:%@proxy.example.com X=hf_%%; vllm serve m":        "X https_proxy",
-		`vllm serve m --extra '{"password": "%"}' --other.api_key %`:                    "VLLM_EXTRA VLLM_OTHER",
-		"export ARGS='--api-key %'; vllm serve m $ARGS":                                 "ARGS VLLM_API_KEY",
-		"docker run -e HF_TOKEN=% -e AWS_SECRET_ACCESS_KEY vllm/vllm-openai m":          "AWS_SECRET_ACCESS_KEY HF_TOKEN",
-		"T_KEY=%; docker run img sh -c \"login $T_KEY; vllm serve m --api-key $T_KEY\"": "T_KEY",
-		"MAX_TOKEN=5 TOKENIZERS_PARALLELISM=false vllm serve m --max-total-token 9":     "",
+		"HF_TOKEN=% vllm serve m --api-key %x":                                                 "HF_TOKEN VLLM_API_KEY",
+		"sglang serve --model m --api_key=% --admin-api-key %":                                 "SGLANG_ADMIN_API_KEY SGLANG_API_KEY",
+		"export K=%; vllm serve m --api-key $K":                                                "VLLM_API_KEY",
+		"vllm serve m --api-key ${MY_KEY:-%} --hf-token $T":                                    "MY_KEY T",
+		"export HF_TOKEN=$(echo %); hf auth login --token %; vllm serve m":                     "HF_TOKEN",
+		"export https_proxy=http://me:%@proxy.example.com X=hf_%%; vllm serve m":               "X https_proxy",
+		`vllm serve m --extra '{"password": "%"}' --other.api_key %`:                           "VLLM_EXTRA VLLM_OTHER",
+		"export ARGS='--api-key %'; vllm serve m $ARGS":                                        "ARGS VLLM_API_KEY",
+		"docker run -e HF_TOKEN=% -e AWS_SECRET_ACCESS_KEY vllm/vllm-openai m":                 "AWS_SECRET_ACCESS_KEY HF_TOKEN",
+		"T_KEY=%; docker run img sh -c \"login $T_KEY; vllm serve m --api-key $T_KEY\"":        "T_KEY",
+		"A_AUTH=% A_PWD=% A_CONNECTION_STRING='a=b;c=%' X=https://%%@example.com vllm serve m": "A_AUTH A_CONNECTION_STRING A_PWD X",
+		"MAX_TOKEN=5 TOKENIZERS_PARALLELISM=false vllm serve m --max-total-token 9":            "",
 	} {
 		t.Run(script, func(t *testing.T) {
 			l := read(t, "/", strings.ReplaceAll(script, "%", secret))
