@@ -62,6 +62,9 @@ func (p *page) choices() {
 // bestFor lets no lucky launch stand against the verdict: not on the goal's own metric, nor by a hair on another.
 func (f findings) bestFor(metric string) analysis.Choice {
 	g, best := f.r.Goal, f.front.Best(f.r.Goal, metric)
+	if metric != g.Metric && f.recommended(best.Trial) {
+		return best
+	}
 	i := slices.IndexFunc(f.front.All, func(c analysis.Choice) bool {
 		if !f.recommended(c.Trial) {
 			return false

@@ -9,6 +9,7 @@ import (
 	"github.com/ringtune/ringtune/internal/analysis"
 	"github.com/ringtune/ringtune/internal/goal"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/search"
 )
 
 var bounds = map[analysis.Bound]string{
@@ -75,12 +76,23 @@ func (p *page) repairs() []string {
 }
 
 func (p *page) nearestMiss() *record.Trial {
-	missed := slices.DeleteFunc(slices.Clone(p.r.Trials), func(t record.Trial) bool { return len(t.Missed) == 0 })
+	var missed []record.Trial
+	for _, t := range p.r.Trials {
+		if t.State == record.Stopped { // it has no score, yet shows how near it came
+			t.Missed = p.r.Goal.Score(record.Measurements(t.Results)).Missed
+		}
+		if len(t.Missed) > 0 && (t.State != record.Stopped || p.margin(t) < 0) {
+			missed = append(missed, t)
+		}
+	}
 	if len(missed) == 0 {
 		return nil
 	}
-	margin := func(t record.Trial) float64 { return p.r.Goal.Standing(record.Measurements(t.Results)).Margin() }
-	return new(slices.MaxFunc(missed, func(a, b record.Trial) int { return cmp.Compare(margin(a), margin(b)) }))
+	return new(slices.MaxFunc(missed, func(a, b record.Trial) int { return cmp.Compare(p.margin(a), p.margin(b)) }))
+}
+
+func (p *page) margin(t record.Trial) float64 {
+	return p.r.Goal.Standing(record.Measurements(t.Results)).Margin()
 }
 
 // widenings are the signs that more may be found.
@@ -102,7 +114,7 @@ func (p *page) widenings() []string {
 			steps = append(steps, fmt.Sprintf("%s %s at the %s edge of its range; widen the range, since more may lie beyond.", few(edges, ", "), verb, side))
 		}
 	}
-	if p.r.Unfinished() {
+	if p.r.Unfinished() || strings.HasPrefix(p.r.Ending, search.ErrExhausted.Error()) {
 		return steps
 	}
 	if late := p.lateLeader(); late != nil {

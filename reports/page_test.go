@@ -17,6 +17,7 @@ import (
 	"github.com/ringtune/ringtune/internal/host"
 	"github.com/ringtune/ringtune/internal/nccllog"
 	"github.com/ringtune/ringtune/internal/record"
+	"github.com/ringtune/ringtune/internal/search"
 	"github.com/ringtune/ringtune/internal/testkit"
 	"github.com/ringtune/ringtune/space"
 )
@@ -70,6 +71,20 @@ func TestEveryDifferenceIsListed(t *testing.T) {
 		}
 	}
 	testkit.Contains(t, must(t, "md", r), "| `spec.n` | `1` | `4` | about **+", "| ↳\u00a0`model` | `m` | `m2` |  |\n| `derived` | `1` | `4` | follows from another |\n\n")
+}
+
+func lateWinner(ending string) func(testing.TB) *record.Record {
+	return func(t testing.TB) *record.Record {
+		g := newRig("a")
+		g.baselines()
+		for _, batch := range []int{1, 2} {
+			g.search(point(batch, "plain", "a"))
+			g.search(point(batch, "plain", "b"))
+		}
+		g.confirm(g.search(winner), winner)
+		g.note("end", ending)
+		return g.killed(t)
+	}
 }
 
 var states = map[string]struct {
@@ -153,6 +168,18 @@ var states = map[string]struct {
 		},
 		has: []string{"No trial has met the goal's limits", "Trial [2](trials/002/) came nearest", "misses a limit"}, lacks: []string{"best.sh"}, charts: 3,
 	},
+	"the nearest trial was stopped early": {
+		build: func(t testing.TB) *record.Record {
+			g := newRig("a")
+			g.Goal.Limits, g.Confirm.Launches = []goal.Limit{{Ref: goal.Ref{Workload: "w", Metric: "output_tok_s"}, Operator: ">", Bound: 5000}}, 0
+			g.baselines()
+			g.search(winner, func(o *record.Outcome) { o.State, o.Results[0].Cut = record.Stopped, true })
+			return g.ended(t)
+		},
+		has: []string{"Trial [2](trials/002/) came nearest: "}, charts: 3,
+	},
+	"a late winner with budget spent": {build: lateWinner("its budget of 6 trials is spent"), has: []string{"Raise the budget"}, charts: 4},
+	"a late winner with nothing left": {build: lateWinner(search.ErrExhausted.Error() + ", or is pruned by a learned rule"), lacks: []string{"Raise the budget", "More trials"}, charts: 4},
 	"a minimised metric": {
 		build: func(t testing.TB) *record.Record {
 			g := newRig("a")

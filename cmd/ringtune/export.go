@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -91,7 +92,11 @@ func (f exportFlags) choose(r *record.Record, best *record.Trial, dir string) (*
 	if best != nil {
 		return best, nil
 	}
-	return nil, fmt.Errorf("%s has nothing to recommend, since no trial has met the goal's limits; choose one with --trial", dir)
+	why := "has been measured"
+	if slices.ContainsFunc(r.Trials, record.Trial.Measured) {
+		why = "has met the goal's limits"
+	}
+	return nil, fmt.Errorf("%s has nothing to recommend, since no trial %s; choose one with --trial", dir, why)
 }
 
 var (

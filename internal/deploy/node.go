@@ -54,7 +54,7 @@ func nodesOf(r *record.Record, t *record.Trial) []node {
 }
 
 var (
-	relativePath = regexp.MustCompile(`(^|=)\.\.?(/|$)`)
+	relativePath = regexp.MustCompile(`(^|=)(\.\.?(/|$)|\w[\w./-]*\.(py|sh|jinja2?|j2|ya?ml|json)$)`)
 	relativeFile = regexp.MustCompile(`(^|[\s;&])((source|\.)\s+[\w.]|\.\.?/)`)
 	changesDir   = regexp.MustCompile(`(^|[\s;&])(cd|pushd)\b`)
 )
