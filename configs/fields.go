@@ -10,11 +10,15 @@ func (p *parser) entries(n node) []node {
 	if !p.given(n) {
 		return nil
 	}
-	if n.kind != mapping {
+	switch {
+	case n.kind == scalar && n.path == "":
+		p.errorf(n, "this is no campaign; write key: value pairs, or make one from a launch script with ringtune init --from")
+	case n.kind != mapping:
 		p.errorf(n, "this is %s; write it as key: value pairs", n.describe())
-		return nil
+	default:
+		return n.items
 	}
-	return n.items
+	return nil
 }
 
 // fields checks a mapping's keys. It reads a misspelt key as the one meant, so that its value is checked as well.

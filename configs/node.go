@@ -65,6 +65,9 @@ func (n node) describe() string {
 	case mapping:
 		return "a map"
 	}
+	if len(n.text) > 40 || strings.ContainsAny(n.text, "= \n") { // as a pasted command, which may hold a secret
+		return "a text"
+	}
 	return strconv.Quote(n.text)
 }
 

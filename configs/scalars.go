@@ -54,7 +54,7 @@ func (p *parser) text(n node, fallback string) string {
 	if ok && strings.TrimSpace(text) == "" {
 		p.errorf(n, "the value is empty; fill it in, or remove it")
 	} else if ok {
-		return text
+		return strings.TrimRight(text, "\n") // which a block under > or | ends with
 	}
 	return fallback
 }

@@ -37,6 +37,7 @@ var lineSlips = []slip{
 	{regexp.MustCompile("^```"), "a Markdown fence; remove the line"},
 	{regexp.MustCompile(`^ *\t\s*[^\s#]`), "a tab in the indentation; indent with spaces"},
 	{foreignComment, "a comment of another format; begin it with #"},
+	{regexp.MustCompile(`"[^"]*\\(/|u[dD][89abAB])`), `an escape that only JSON has; write the character itself, as / for \/`},
 	{regexp.MustCompile(`^%YAML`), "a version directive; remove the line"},
 	{regexp.MustCompile(`^\s*--?\w[^:#]*$`), "a flag as on a command line; write it as name: value, or name: true"},
 	{regexp.MustCompile(`^\s*(export )?[\w-]+ ?=`), "a setting with =; write it as name: value"},
@@ -51,8 +52,11 @@ var plainSlips = []slip{
 
 // valueSlips apply to unquoted values of flags. Each may be meant, so it only draws a warning.
 var valueSlips = []slip{
-	{regexp.MustCompile(`^([1-9]\d{0,2}(,\d{3})+|0,\d\d)$`), "the server gets the comma too; write a number as 8192 or 0.85, or quote a list"},
+	{regexp.MustCompile(`^([1-9]\d{0,2}(,\d{3})+|0,(\d\d|[5-9])|[\d.]+,)$`), "the server gets the comma too; write a number as 8192 or 0.85, or quote a list"},
 	{regexp.MustCompile(`^([1-9]\d+\.0+|[\d.]+[eE]\+?\d+)$`), "a flag that takes a whole number refuses this spelling; write it out in digits, with no point"},
+	{regexp.MustCompile(`^[\d.]*\d\.\.+\d[\d.]*$`), "the server gets the dots too; write a range as {min: 128, max: 512}"},
+	{regexp.MustCompile(`^[\d.]+#`), "the server gets the # too; put a space before a comment"},
+	{regexp.MustCompile(`^[\d.]+ [a-z]+(-[a-z]+)+$`), "the server gets this as one argument; give the second flag a line of its own, as name: true"},
 	{regexp.MustCompile(`^[\d.]+ ?%$`), "the server gets the % too; write a fraction, as in 0.9"},
 	{regexp.MustCompile(`^\d+( \d+)+$`), "the server gets this as one argument; for several, write a list, as in [1, 2, 4]"},
 	{regexp.MustCompile(`\s--\w|\s\\$`), "the server gets this as one argument; give each flag its own name: value, with no \\"},

@@ -45,6 +45,12 @@ func TestWaysToSaveAFile(t *testing.T) {
 	}
 }
 
+func TestAFoldedNameHasNoNewline(t *testing.T) {
+	if got := mustLoad(t, campaign("server:\n  engine: vllm\n  model: >\n    org/m\n  flags: {a: x}")).Space.Baseline.Model; got != "org/m" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestWaysToSayTheSame(t *testing.T) {
 	const everywhere = `
 hosts: [{nodes: [a, {ssh: b, flags: {%[1]swatchdog%[2]stimeout: 9}}]}]
@@ -99,6 +105,7 @@ search:
 func TestSlipsAreNamed(t *testing.T) {
 	const server = "server:\n  engine: sglang\n  model: m\n"
 	for _, c := range [][2]string{
+		{`{"name": "a\/b"}`, "1: this is not valid YAML, for it has an escape that only JSON has"},
 		{"```yaml\nname: a", "1: this is not valid YAML, for it has a Markdown fence"},
 		{"server:\n\tengine: vllm", "2: this is not valid YAML, for it has a tab in the indentation"},
 		{server + "\tflags: {}", "4: this is not valid YAML, for it has a tab in the indentation"},
@@ -146,16 +153,21 @@ func TestSlipsAreNamed(t *testing.T) {
 // These may be meant, so they pass as typed. Quotes say that they are.
 func TestDoubtfulValuesDrawAWarning(t *testing.T) {
 	for value, want := range map[string]string{
-		"yes":          "the server gets the word yes; write true for a switch",
-		"8,192":        "the server gets the comma too",
-		"0,85":         "the server gets the comma too",
-		"1e3":          "write it out in digits",
-		"8192.0":       "write it out in digits",
-		"90%":          "the server gets the % too",
-		"1 2 4":        "for several, write a list",
-		"8 --b 2":      "give each flag its own name",
-		"${MODELS}/m":  "no shell fills in the $ variable",
-		"/opt:$PREFIX": "no shell fills in the $ variable",
+		"yes":                "the server gets the word yes; write true for a switch",
+		"8,192":              "the server gets the comma too",
+		"0,9":                "the server gets the comma too",
+		"16,":                "the server gets the comma too",
+		"128..512":           "the server gets the dots too",
+		"4096#c":             "the server gets the # too",
+		"4096 enforce-eager": "the server gets this as one argument",
+		"0,85":               "the server gets the comma too",
+		"1e3":                "write it out in digits",
+		"8192.0":             "write it out in digits",
+		"90%":                "the server gets the % too",
+		"1 2 4":              "for several, write a list",
+		"8 --b 2":            "give each flag its own name",
+		"${MODELS}/m":        "no shell fills in the $ variable",
+		"/opt:$PREFIX":       "no shell fills in the $ variable",
 	} {
 		const server = "server:\n  engine: vllm\n  model: m\n  flags:\n    a: "
 		c := mustLoad(t, server+value)

@@ -87,6 +87,8 @@ func TestABrokenDatasetIsNamedByLine(t *testing.T) {
 		{"d.jsonl", "{\"prompt\":\u00a0\"a\"}", "d.jsonl:1: a non-breaking space"},
 		{"d.jsonl", `{"prompt":"a","max_tokens":NaN}`, "d.jsonl:1: JSON has no NaN"},
 		{"d.jsonl", good + ",\n" + good, "d.jsonl:1: JSON allows no comma after the last item"},
+		{"d.jsonl", "version https://git-lfs.github.com/spec/v1\nsize 9\n", "d.jsonl:1: this is a pointer of Git LFS"},
+		{"d.jsonl", "<!DOCTYPE html>\n<html>", "d.jsonl:1: this is a web page"},
 		{"d.json", "[" + good + ",\n]", "d.json:2: JSON allows no comma after the last item"},
 		{"d.jsonl", `{"prompt":"a","max_tokens":"1,024"}`, `d.jsonl:1: the output length is "1,024"`},
 		{"d.jsonl", `{"messages":[{"role":"user","content":"a"},{"role":"asistant","content":"b"}]}`, `d.jsonl:1: message 2 is from "asistant", which is no role`},

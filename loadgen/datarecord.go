@@ -56,7 +56,9 @@ var notJSON = []struct {
 	{regexp.MustCompile(`^['‘“”]`), `JSON takes only straight double quotes; write "`},
 	{regexp.MustCompile(`^\x{a0}`), "a non-breaking space stands outside the quotes; type a plain one"},
 	{regexp.MustCompile(`^(NaN|Infinity|None)`), "JSON has no NaN, Infinity or None; write null"},
-	{regexp.MustCompile(`^,\s*([]}]|$)`), "JSON allows no comma after the last item; remove it"},
+	{regexp.MustCompile(`^,\s*([]}]|$)`), "JSON allows no comma after the last item, nor between the lines of JSON Lines; remove it"},
+	{regexp.MustCompile(`^version https://git-lfs`), "this is a pointer of Git LFS; fetch the file itself with git lfs pull"},
+	{regexp.MustCompile(`(?i)^<(!doctype|html)`), "this is a web page; download the raw file"},
 }
 
 func explainSyntax(err *json.SyntaxError, text []byte, fix string) error {

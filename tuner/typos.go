@@ -42,7 +42,7 @@ func (p *Plan) settings() (all []setting) {
 			if param.Scope == space.Bundle {
 				add("search.bundles."+param.Name+"."+v.Text, param.Options[v.Text])
 			} else {
-				all = append(all, setting{map[space.Scope]string{space.Flag: "search.flags.", space.Env: "search.env."}[param.Scope] + param.Name, param.Scope, param.Name, v})
+				all = append(all, setting{keyOf(param), param.Scope, param.Name, v})
 			}
 		}
 	}
@@ -58,6 +58,12 @@ var commonVariables = strings.Fields(`
 // letterForDigit matches 5l2 and 8o.
 var letterForDigit = regexp.MustCompile(`^\d[\d.]*[oOlI][\d.oOlI]*$`)
 
+var meansUnset = regexp.MustCompile(`^(?i:none|nil|default)$`)
+
+func keyOf(param space.Param) string {
+	return map[space.Scope]string{space.Flag: "search.flags.", space.Env: "search.env."}[param.Scope] + param.Name
+}
+
 func (p *Plan) checkSpelling() {
 	for _, s := range p.settings() {
 		if s.value.Kind != space.Secret && letterForDigit.MatchString(s.value.Text) {
@@ -65,6 +71,14 @@ func (p *Plan) checkSpelling() {
 		}
 		if meant := slipFor(s.name, commonVariables); s.scope == space.Env && meant != "" {
 			p.doubt(s.key, "a misspelt variable is silently ignored; did you mean %s?", meant)
+		}
+	}
+	for _, param := range p.written.Space.Params {
+		numeric := slices.ContainsFunc(param.Choices, func(v space.Value) bool { return v.Kind == space.Number })
+		for _, v := range param.Choices {
+			if v.Kind == space.Text && (v.Text != "unset" && strings.EqualFold(v.Text, "unset") || numeric && meansUnset.MatchString(v.Text)) {
+				p.doubt(keyOf(param), "the server gets the word %s; to leave the setting out, write unset", v.Text)
+			}
 		}
 	}
 	command := p.Baseline.Config.Command
