@@ -3,8 +3,10 @@ package tuner
 import (
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -60,6 +62,11 @@ var letterForDigit = regexp.MustCompile(`^\d[\d.]*[oOlI][\d.oOlI]*$`)
 
 var meansUnset = regexp.MustCompile(`^(?i:none|nil|default)$`)
 
+// A setting that reaches countsFrom more likely counts something than scales it.
+const countsFrom = 16
+
+func isWhole(x float64) bool { return x == math.Trunc(x) }
+
 func keyOf(param space.Param) string {
 	return map[space.Scope]string{space.Flag: "search.flags.", space.Env: "search.env."}[param.Scope] + param.Name
 }
@@ -69,16 +76,19 @@ func (p *Plan) checkSpelling() {
 		if s.value.Kind != space.Secret && letterForDigit.MatchString(s.value.Text) {
 			p.doubt(s.key, "%s has a letter among its digits; did you mean %s?", s.value.Text, strings.NewReplacer("o", "0", "O", "0", "l", "1", "I", "1").Replace(s.value.Text))
 		}
+		// Tree is one letter from true, and case alone is no slip.
+		word := strings.ToLower(s.value.Text)
+		if meant := slipFor(word, []string{"true", "false"}); meant != "" && word != "tree" && s.value.Kind == space.Text && s.scope != space.Bundle {
+			p.doubt(s.key, "the server gets the word %s; did you mean %s?", s.value.Text, meant)
+		}
 		if meant := slipFor(s.name, commonVariables); s.scope == space.Env && meant != "" {
 			p.doubt(s.key, "a misspelt variable is silently ignored; did you mean %s?", meant)
 		}
 	}
 	for _, param := range p.written.Space.Params {
-		numeric := slices.ContainsFunc(param.Choices, func(v space.Value) bool { return v.Kind == space.Number })
-		for _, v := range param.Choices {
-			if v.Kind == space.Text && (v.Text != "unset" && strings.EqualFold(v.Text, "unset") || numeric && meansUnset.MatchString(v.Text)) {
-				p.doubt(keyOf(param), "the server gets the word %s; to leave the setting out, write unset", v.Text)
-			}
+		p.checkChoices(param)
+		if r := param.Range; r != nil && r.Step == 0 && r.Max >= countsFrom && isWhole(r.Min) && isWhole(r.Max) {
+			p.doubt(keyOf(param), "a bound with a point makes the server get fractions; for whole numbers leave the point out, or give a step")
 		}
 	}
 	command := p.Baseline.Config.Command
@@ -86,6 +96,28 @@ func (p *Plan) checkSpelling() {
 		last := command[len(command)-1]
 		if meant := slipFor(last, []string{"serve", usual[len(usual)-1]}); meant != "" {
 			p.doubt("server.command", "it ends in %s; did you mean %s?", last, meant)
+		}
+	}
+}
+
+// checkChoices looks for one that is not of a kind with the rest.
+func (p *Plan) checkChoices(param space.Param) {
+	var fractions []string
+	numeric, counts := false, false
+	for _, v := range param.Choices {
+		if x, err := strconv.ParseFloat(v.Text, 64); v.Kind == space.Number && err == nil {
+			numeric, counts = true, counts || isWhole(x) && x >= countsFrom
+			if x > 1 && !isWhole(x) {
+				fractions = append(fractions, v.Text)
+			}
+		}
+	}
+	if counts && len(fractions) == 1 {
+		p.doubt(keyOf(param), "%s is the one fraction among whole numbers; if the point is a slip, remove it or make it a comma", fractions[0])
+	}
+	for _, v := range param.Choices {
+		if v.Kind == space.Text && (v.Text != "unset" && strings.EqualFold(v.Text, "unset") || numeric && meansUnset.MatchString(v.Text)) {
+			p.doubt(keyOf(param), "the server gets the word %s; to leave the setting out, write unset", v.Text)
 		}
 	}
 }
