@@ -6,7 +6,6 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -78,7 +77,7 @@ func (p *Plan) checkSpelling() {
 		}
 		// Tree is one letter from true, and case alone is no slip.
 		word := strings.ToLower(s.value.Text)
-		if meant := slipFor(word, []string{"true", "false"}); meant != "" && word != "tree" && s.value.Kind == space.Text && s.scope != space.Bundle {
+		if meant := slipFor(word, []string{"true", "false"}); meant != "" && word != "tree" && s.value.Kind == space.Text {
 			p.doubt(s.key, "the server gets the word %s; did you mean %s?", s.value.Text, meant)
 		}
 		if meant := slipFor(s.name, commonVariables); s.scope == space.Env && meant != "" {
@@ -105,7 +104,7 @@ func (p *Plan) checkChoices(param space.Param) {
 	var fractions []string
 	numeric, counts := false, false
 	for _, v := range param.Choices {
-		if x, err := strconv.ParseFloat(v.Text, 64); v.Kind == space.Number && err == nil {
+		if x, ok := v.Float(); ok && v.Kind == space.Number {
 			numeric, counts = true, counts || isWhole(x) && x >= countsFrom
 			if x > 1 && !isWhole(x) {
 				fractions = append(fractions, v.Text)
